@@ -1,0 +1,17 @@
+"""The errors that a user can mend. Anything else that is raised is a bug."""
+
+
+class Error(Exception):
+    """Wrong input or options. The message names the cause and the remedy."""
+
+
+class DataError(Error):
+    """A file or array cannot be used as it is."""
+
+
+class NetError(Error):
+    """A netdef, layer or set of weights is wrong, or does not fit the data."""
+
+
+class DeviceError(Error):
+    """The OpenCL device that was asked for is missing or does not work."""
