@@ -1,0 +1,51 @@
+"""Compile OpenCL C, or fetch what an earlier process compiled."""
+
+import contextlib
+import logging
+import threading
+import warnings
+
+import pyopencl as cl
+from pyopencl.characterize import has_src_build_cache
+
+from pycl_net.runtime import cache
+from pycl_net.runtime.connection import Connection
+from pycl_net.runtime.scan import fingerprint
+
+logger = logging.getLogger("pycl_net")
+
+OPTIONS = ("-cl-std=CL1.2", "-cl-denorms-are-zero")
+NOTICE_AFTER_SECONDS = 0.5
+
+# The warning filters are global, so builds take turns.
+_lock = threading.Lock()
+
+
+def build(connection: Connection, source: str) -> cl.Program:
+    context, device = connection.context, connection.device
+    with _lock, warnings.catch_warnings():
+        # Intel's runtime writes to the log on every successful build.
+        warnings.simplefilter("ignore", cl.CompilerWarning)
+        # PoCL and NVIDIA cache builds themselves, and asking PoCL for a binary takes seconds.
+        if has_src_build_cache(device):
+            return _compile(context, source)
+
+        key = f"program\n{fingerprint(device)}\n{OPTIONS}\n{source}"
+        if binary := cache.load(key):
+            with contextlib.suppress(cl.Error):  # a driver may refuse its own old binary
+                return cl.Program(context, [device], [binary]).build(OPTIONS)
+        program = _compile(context, source)
+        cache.store(key, program.binaries[0])
+        return program
+
+
+def _compile(context: cl.Context, source: str) -> cl.Program:
+    notice = threading.Timer(NOTICE_AFTER_SECONDS, logger.info, ["Compiling kernels..."])
+    notice.start()
+    try:
+        # pyopencl's own cache is off: it raises when its folder is damaged or read-only.
+        return cl.Program(context, source).build(OPTIONS, cache_dir=False)  # type: ignore[arg-type]
+    except cl.Error as error:
+        raise RuntimeError(f"The kernels did not compile: {error}") from None
+    finally:
+        notice.cancel()

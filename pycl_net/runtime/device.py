@@ -1,0 +1,113 @@
+"""The device that a caller holds."""
+
+import functools
+import threading
+from dataclasses import dataclass
+from typing import Any
+
+import pyopencl as cl
+from numpy.typing import NDArray
+
+from pycl_net.errors import DeviceError
+from pycl_net.runtime import fork
+from pycl_net.runtime.build import build
+from pycl_net.runtime.connection import Connection
+from pycl_net.runtime.memory import Buffer, Pending
+from pycl_net.runtime.program import Program
+from pycl_net.runtime.records import DeviceRecord, Kind
+from pycl_net.runtime.scan import scan
+from pycl_net.runtime.selection import select
+from pycl_net.runtime.survey import diagnose
+
+PROGRAMS_KEPT = 32
+
+# Without it, two threads could each open a context of their own on one device.
+_opening = threading.Lock()
+
+
+@dataclass(frozen=True)
+class Limits:
+    """What kernels are planned around. Sizes are in bytes, and the vector width in floats."""
+
+    is_cpu: bool
+    vector_width: int
+    compute_units: int
+    local_memory: int
+    largest_buffer: int
+    memory: int
+
+
+class Device:
+    """An OpenCL device: by default the first GPU that works, else the CPU.
+
+    `selector` is "cpu", "gpu", a number from `pycl-net devices`, or part of the name of a device
+    or its platform. `gpu_index` counts GPUs only. Devices for the same hardware share one
+    in-order queue, and can use each other's buffers and programs.
+    """
+
+    def __init__(self, selector: str | int | None = None, *, gpu_index: int | None = None) -> None:
+        fork.guard()
+        with _opening:
+            self.record = select(list(scan()), selector, gpu_index, diagnose)
+            self._connection = _connect(self.record)
+        device = self._connection.device
+        self.limits = Limits(
+            is_cpu=self.record.kind is Kind.CPU,
+            vector_width=device.native_vector_width_float,
+            compute_units=device.max_compute_units,
+            local_memory=device.local_mem_size,
+            largest_buffer=device.max_mem_alloc_size,
+            memory=self.record.memory,
+        )
+
+    def __str__(self) -> str:
+        return str(self.record)
+
+    def __repr__(self) -> str:
+        return f"<Device {self.record.number}: {self}>"
+
+    def allocate(self, size_in_bytes: int) -> Buffer:
+        return Buffer(self._connection, size_in_bytes)
+
+    def write(
+        self, buffer: Buffer, array: NDArray[Any], offset: int = 0, *, wait: bool = True
+    ) -> Pending:
+        """Copy `array` to `buffer`, `offset` bytes in, after all the work queued so far."""
+        buffer.check_copy(array, offset)
+        return self._copy(buffer.handle, array, dst_offset=offset, is_blocking=wait)
+
+    def read(
+        self, buffer: Buffer, array: NDArray[Any], offset: int = 0, *, wait: bool = True
+    ) -> Pending:
+        """Fill `array` from `buffer`, `offset` bytes in, after all the work queued so far."""
+        buffer.check_copy(array, offset)
+        return self._copy(array, buffer.handle, src_offset=offset, is_blocking=wait)
+
+    def finish(self) -> None:
+        self._connection.queue.finish()
+
+    def build(self, source: str) -> Program:
+        """Compile OpenCL C 1.2, or raise RuntimeError with the compiler's log."""
+        return _program(self._connection, source)
+
+    def _copy(self, target: Any, source: Any, **options: Any) -> Pending:
+        queue = self._connection.queue
+        if target.size and source.size:
+            event = cl.enqueue_copy(queue, target, source, **options)
+        else:  # drivers refuse an empty copy
+            event = cl.enqueue_marker(queue)
+        queue.flush()
+        return Pending(event)
+
+
+@functools.cache
+def _connect(record: DeviceRecord) -> Connection:
+    try:
+        return Connection(scan()[record])
+    except cl.Error as error:
+        raise DeviceError(f"{record} cannot be opened, and may be in use: {error}") from error
+
+
+@functools.lru_cache(maxsize=PROGRAMS_KEPT)
+def _program(connection: Connection, source: str) -> Program:
+    return Program(connection, build(connection, source))

@@ -1,0 +1,35 @@
+"""The settings that drivers and the ICD loader read once, when OpenCL starts."""
+
+import importlib.metadata
+import os
+import sys
+from pathlib import Path
+
+from pycl_net.runtime import cache
+
+_INTEL_LIBRARY = "intelocl64.dll" if sys.platform == "win32" else "libintelocl.so"
+
+
+def prepare() -> None:
+    # Kernels use local memory as cache-sized scratch, and Intel's default is 256 KB.
+    os.environ.setdefault("CL_CONFIG_CPU_FORCE_LOCAL_MEM_SIZE", "1MB")
+    os.environ.setdefault("POCL_CACHE_DIR", str(cache.folder() / "pocl"))
+    # Intel's wheel has an ICD file, but outside the loader's search and with a wrong path in it.
+    if library := _intel_library():
+        _append_path("OCL_ICD_FILENAMES", library)
+        if sys.platform == "win32":
+            _append_path("PATH", library.parent)  # for the libraries that it loads in turn
+
+
+def _intel_library() -> Path | None:
+    for distribution in importlib.metadata.distributions(name="intel-opencl-rt"):
+        for file in distribution.files or ():
+            if file.name == _INTEL_LIBRARY:
+                return Path(file.locate()).resolve()
+    return None
+
+
+def _append_path(variable: str, path: Path) -> None:
+    entries = [entry for entry in os.environ.get(variable, "").split(os.pathsep) if entry]
+    if str(path) not in entries:
+        os.environ[variable] = os.pathsep.join([*entries, str(path)])

@@ -1,0 +1,74 @@
+"""Find out which devices work, in subprocesses, because a bad driver aborts its process."""
+
+import functools
+import os
+import shutil
+import subprocess
+import sys
+from dataclasses import asdict
+
+from pycl_net.runtime import cache, fork
+from pycl_net.runtime.records import POCL_PLATFORM, DeviceRecord, DeviceStatus
+from pycl_net.runtime.scan import fingerprint, scan
+
+# -P keeps the user's working folder from shadowing our imports.
+PROBE_COMMAND = (sys.executable, "-P", "-m", "pycl_net.runtime.probe")
+PROBE_SECONDS = 120
+_LINES_QUOTED = 6
+
+
+def list_devices() -> list[DeviceStatus]:
+    """Every device of every platform, best first, with whether it works."""
+    fork.guard()
+    return [DeviceStatus(**asdict(record), diagnosis=diagnose(record)) for record in scan()]
+
+
+@functools.cache
+def diagnose(record: DeviceRecord) -> str | None:
+    """Why the device does not work, or None if it does.
+
+    Only success is kept on disk, so a mended driver is used at once.
+    """
+    identity = fingerprint(scan()[record])
+    key = f"proved\n{identity}"
+    if cache.load(key) is not None:
+        return None
+    failure = _run_probe(identity)
+    if failure is None:
+        cache.store(key, b"")
+        return None
+    return failure + _hint(record)
+
+
+def _run_probe(identity: str) -> str | None:
+    try:
+        result = subprocess.run(
+            [*PROBE_COMMAND, identity],
+            env=os.environ | {"PYTHONPATH": os.pathsep.join(map(os.path.abspath, sys.path))},
+            stdin=subprocess.DEVNULL,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.STDOUT,
+            errors="replace",
+            timeout=PROBE_SECONDS,
+            check=False,
+        )
+    except subprocess.TimeoutExpired:
+        return f"a test kernel did not finish in {PROBE_SECONDS} seconds."
+    if result.returncode == 0:
+        return None
+    outcome = "failed" if result.returncode == 1 else f"crashed (status {result.returncode})"
+    lines = [line for line in result.stdout.splitlines() if line.strip()]
+    return f"a test kernel {outcome}." + "".join(f"\n    {line}" for line in lines[-_LINES_QUOTED:])
+
+
+def _hint(record: DeviceRecord) -> str:
+    if record.is_old_pocl:
+        return (
+            "\nThis old PoCL needs a system linker and does not know recent CPUs. "
+            "Remove it (pip uninstall pocl-binary-distribution) and use a newer runtime."
+        )
+    if record.platform == POCL_PLATFORM and not shutil.which("ld"):
+        return "\nPoCL needs a system linker. Install gcc and binutils."
+    if "NVIDIA" in record.platform:
+        return "\nIn a container, check that libnvidia-nvvm.so.4 is present."
+    return ""
