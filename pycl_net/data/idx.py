@@ -1,0 +1,99 @@
+"""IDX, the format of MNIST and its relatives.
+
+A file is two zero bytes, a type code, a rank, one uint32 per dimension, then the values, all
+big-endian. Labels are a second file of rank 1, named like the first.
+"""
+
+import re
+import struct
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from pycl_net.data.dataset import Dataset
+from pycl_net.data.files import COPY_AGAIN, open_content, read_array, reporting_errors
+from pycl_net.errors import DataError
+
+_TYPES = {0x08: "u1", 0x09: "i1", 0x0B: ">i2", 0x0C: ">i4", 0x0D: ">f4", 0x0E: ">f8"}
+
+# As in train-images-idx3-ubyte.gz, t10k-labels.idx1-ubyte or emnist-letters-test-images-idx3-ubyte.
+_NAME = re.compile(
+    r"(?P<prefix>.*)(?P<role>images|labels)[-.]idx\d(-[a-z0-9]+)?(?P<suffix>.*?)(\.gz)?",
+    re.IGNORECASE,
+)
+
+
+def recognises(start: bytes) -> bool:
+    return len(start) >= 4 and start[:2] == b"\0\0" and start[2] in _TYPES and start[3] > 0
+
+
+def read(path: Path, labels: bool) -> Dataset:
+    x = _read_values(path)
+    if x.ndim == 1:
+        raise DataError(
+            f"{path} is a label file; give the file of images, and its labels are found beside it"
+        )
+    if not labels:
+        return Dataset(x, name=str(path))
+    label_path = _find_labels(path)
+    y = _read_values(label_path)
+    if y.shape != (len(x),):
+        found = f"{len(y)} labels" if y.ndim == 1 else f"an array of shape {y.shape}"
+        raise DataError(
+            f"{path} holds {len(x)} examples, but its label file {label_path} holds {found}; "
+            "use the label file that came with these examples"
+        )
+    return Dataset(x, y, name=str(path))
+
+
+def find(folder: Path, prefix: str, role: str, suffix: str = "") -> Path | None:
+    """Find the "images" or "labels" file with this prefix, however the rest of it is spelled."""
+    with reporting_errors(folder):
+        if not folder.is_dir():
+            return None
+        found = [
+            path
+            for path in folder.iterdir()
+            if (name := _NAME.fullmatch(path.name))
+            and [part.lower() for part in name.group("prefix", "role", "suffix")]
+            == [prefix.lower(), role, suffix.lower()]
+            and path.is_file()
+        ]
+    # The same letter case wins, since A-images and a-images can be two sets. Then a plain file
+    # sorts before its slower .gz.
+    return min(found, key=lambda path: (not path.name.startswith(prefix), path.name), default=None)
+
+
+def _find_labels(path: Path) -> Path:
+    name = _NAME.fullmatch(path.name)
+    if name is None or name["role"].lower() != "images":
+        raise DataError(
+            f"{path}: its name does not say where its labels are; call the two files "
+            "NAME-images-idx3-ubyte and NAME-labels-idx1-ubyte, and keep them in one folder"
+        )
+    found = find(path.parent, name["prefix"], "labels", name["suffix"])
+    if found is None:
+        raise DataError(
+            f"{path} has no label file; put {name['prefix']}labels-idx1-ubyte{name['suffix']}, "
+            "gzipped or not, in the same folder"
+        )
+    return found
+
+
+def _read_values(path: Path) -> NDArray[Any]:
+    with open_content(path) as content:
+        magic = content.read(4)
+        if not recognises(magic):
+            raise DataError(f"{path} is not an IDX file; {COPY_AGAIN}")
+        code, rank = magic[2:]
+        if rank > 4:
+            raise DataError(
+                f"{path} has {rank} dimensions, but at most 4 can be used; "
+                "store it as (examples, channels, height, width)"
+            )
+        sizes = content.read(4 * rank)
+        if len(sizes) < 4 * rank:
+            raise DataError(f"{path} is cut short inside its header; {COPY_AGAIN}")
+        return read_array(content, np.dtype(_TYPES[code]), struct.unpack(f">{rank}I", sizes), path)
