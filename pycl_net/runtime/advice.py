@@ -29,6 +29,8 @@ def installation_advice() -> str:
     advice = "To use a GPU, install its maker's OpenCL driver."
     if system == "Linux":
         advice += " Mesa's rusticl lists a GPU only if RUSTICL_ENABLE names its driver."
+    if system == "Windows":
+        advice += " An administrator's process cannot see a runtime that pip installed."
     if remedies:
         advice += f" To use the CPU, {'; or '.join(remedies)}"
     return advice

@@ -15,7 +15,8 @@ from pycl_net.runtime.scan import fingerprint
 logger = logging.getLogger("pycl_net")
 
 OPTIONS = ("-cl-std=CL1.2", "-cl-denorms-are-zero")
-NOTICE_AFTER_SECONDS = 0.5
+# Short, because PoCL does two thirds of its compiling later, at the first launches.
+NOTICE_AFTER_SECONDS = 0.3
 
 # The warning filters are global, so builds take turns.
 _lock = threading.Lock()
@@ -33,7 +34,9 @@ def build(connection: Connection, source: str) -> cl.Program:
         key = f"program\n{fingerprint(device)}\n{OPTIONS}\n{source}"
         if binary := cache.load(key):
             with contextlib.suppress(cl.Error):  # a driver may refuse its own old binary
-                return cl.Program(context, [device], [binary]).build(OPTIONS)
+                program = cl.Program(context, [device], [binary])
+                program.build(OPTIONS)
+                return program
         program = _compile(context, source)
         cache.store(key, program.binaries[0])
         return program
@@ -43,9 +46,10 @@ def _compile(context: cl.Context, source: str) -> cl.Program:
     notice = threading.Timer(NOTICE_AFTER_SECONDS, logger.info, ["Compiling kernels..."])
     notice.start()
     try:
-        # pyopencl's own cache is off: it raises when its folder is damaged or read-only.
-        return cl.Program(context, source).build(OPTIONS, cache_dir=False)  # type: ignore[arg-type]
+        program = cl.Program(context, source)
+        program.build(OPTIONS)
     except cl.Error as error:
         raise RuntimeError(f"The kernels did not compile: {error}") from None
     finally:
         notice.cancel()
+    return program

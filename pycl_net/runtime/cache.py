@@ -11,6 +11,8 @@ from pathlib import Path
 
 import platformdirs
 
+from pycl_net.runtime import fork
+
 MOST_ENTRIES = 1000
 _CHECKSUM_SIZE = hashlib.sha256().digest_size
 
@@ -24,8 +26,13 @@ def folder() -> Path:
         tempfile.TemporaryFile(dir=path).close()
     except OSError:
         path = Path(tempfile.mkdtemp(prefix="pycl-net-"))
-        atexit.register(shutil.rmtree, path, ignore_errors=True)
+        atexit.register(_remove_stand_in, path)
     return path
+
+
+def _remove_stand_in(path: Path) -> None:
+    if not fork.is_inherited():  # else the parent is still using it
+        shutil.rmtree(path, ignore_errors=True)
 
 
 def load(key: str) -> bytes | None:

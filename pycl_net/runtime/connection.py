@@ -14,6 +14,8 @@ class Connection:
         self._queue = cl.CommandQueue(self._context)
         # Drivers crash if they are unloaded with work in flight.
         atexit.register(self.drain)
+        # A child that inherited work in flight would wait for it forever when exiting.
+        fork.call_before(self.drain)
 
     @property
     def context(self) -> cl.Context:

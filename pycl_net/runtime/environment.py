@@ -1,9 +1,11 @@
-"""The settings that drivers and the ICD loader read once, when OpenCL starts."""
+"""The settings that pyopencl, the ICD loader and the drivers need before OpenCL starts."""
 
 import importlib.metadata
 import os
 import sys
 from pathlib import Path
+
+import pyopencl as cl
 
 from pycl_net.runtime import cache
 
@@ -11,6 +13,9 @@ _INTEL_LIBRARY = "intelocl64.dll" if sys.platform == "win32" else "libintelocl.s
 
 
 def prepare() -> None:
+    # pyopencl's caches raise when they are damaged or read-only. PYOPENCL_NO_CACHE would come
+    # too late, since it is read on import.
+    cl._PYOPENCL_NO_CACHE = True
     # Kernels use local memory as cache-sized scratch, and Intel's default is 256 KB.
     os.environ.setdefault("CL_CONFIG_CPU_FORCE_LOCAL_MEM_SIZE", "1MB")
     os.environ.setdefault("POCL_CACHE_DIR", str(cache.folder() / "pocl"))

@@ -1,6 +1,7 @@
 """Refuse to use OpenCL in a forked child, where the driver's threads are gone and calls hang."""
 
 import os
+from collections.abc import Callable
 
 from pycl_net.errors import DeviceError
 
@@ -22,6 +23,11 @@ def guard() -> None:
             'Use threads, or multiprocessing.get_context("spawn").'
         )
     _opencl_started = True
+
+
+def call_before(action: Callable[[], None]) -> None:
+    if hasattr(os, "register_at_fork"):
+        os.register_at_fork(before=action)
 
 
 def _note_fork() -> None:

@@ -45,7 +45,8 @@ class Launch:
             if isinstance(argument, Buffer):
                 kernel.set_arg(position, argument.handle)
             elif isinstance(argument, LocalMemory):
-                kernel.set_arg(position, cl.LocalMemory(argument.size_in_bytes))
+                scratch = cl.LocalMemory(argument.size_in_bytes)
+                kernel.set_arg(position, scratch)  # type: ignore[arg-type]  # not in the stubs
             else:
                 self.set(position, argument)
 

@@ -14,7 +14,7 @@ from pycl_net.runtime.scan import fingerprint, scan
 # -P keeps the user's working folder from shadowing our imports.
 PROBE_COMMAND = (sys.executable, "-P", "-m", "pycl_net.runtime.probe")
 PROBE_SECONDS = 120
-_LINES_QUOTED = 6
+_LINES_QUOTED = 15
 
 
 def list_devices() -> list[DeviceStatus]:
@@ -67,8 +67,10 @@ def _hint(record: DeviceRecord) -> str:
             "\nThis old PoCL needs a system linker and does not know recent CPUs. "
             "Remove it (pip uninstall pocl-binary-distribution) and use a newer runtime."
         )
-    if record.platform == POCL_PLATFORM and not shutil.which("ld"):
-        return "\nPoCL needs a system linker. Install gcc and binutils."
+    if record.platform == POCL_PLATFORM:
+        if not shutil.which("ld"):
+            return "\nPoCL needs a system linker. Install gcc and binutils."
+        return f"\nPoCL aborts if its cache is damaged: try deleting {os.environ['POCL_CACHE_DIR']}"
     if "NVIDIA" in record.platform:
         return "\nIn a container, check that libnvidia-nvvm.so.4 is present."
     return ""
