@@ -15,3 +15,11 @@ class NetError(Error):
 
 class DeviceError(Error):
     """The OpenCL device that was asked for is missing or does not work."""
+
+
+class SettingError(Error):
+    """A setting is out of range, or does not go with the others."""
+
+
+class DivergedError(Error):
+    """Training has reached a loss that is not a finite number."""
