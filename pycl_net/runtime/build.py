@@ -14,7 +14,7 @@ from pycl_net.runtime.scan import fingerprint
 
 logger = logging.getLogger("pycl_net")
 
-OPTIONS = ("-cl-std=CL1.2", "-cl-denorms-are-zero")
+OPTIONS = ("-cl-std=CL1.2", "-cl-denorms-are-zero", "-w")
 # Short, because PoCL does two thirds of its compiling later, at the first launches.
 NOTICE_AFTER_SECONDS = 0.3
 
