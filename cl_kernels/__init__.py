@@ -1,0 +1,1 @@
+"""Mako templates of the OpenCL kernels, shipped as package data."""

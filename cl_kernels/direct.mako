@@ -1,0 +1,91 @@
+## Direct convolution, forward or transposed. A job stages a patch of the source, a few channels
+## at a time; builds a patch of results from tiles of outputs by pixels; then runs the epilogue.
+<%namespace file="parts.mako" import="*"/>\
+<%
+  down, across = axes
+  patch, tile, result = blocking.patch, blocking.tile, convolution.result
+  inputs, outputs, groups = convolution.inputs, convolution.outputs, convolution.groups
+  pool_rows, pool_columns = convolution.pool
+  source_patch = patch._replace(height=down.staged(patch.height), width=across.staged(patch.width))
+  phase_patch = patch._replace(height=patch.height // len(down.phases), width=patch.width // len(across.phases))
+  # An odd pitch spreads neighbouring pixels over the cache's sets.
+  source_pitch, result_pitch = blocking.groups * blocking.inputs | 1, blocking.groups * blocking.outputs | 1
+  staged = kernel.scratch("staged", source_patch.size * source_pitch)
+  results = kernel.scratch("results", patch.size * result_pitch)
+  counts = (pieces(result.height, patch.height), pieces(result.width, patch.width),
+            pieces(groups, blocking.groups), pieces(outputs, blocking.outputs))
+  in_one_row = phase_patch.width % tile.columns == 0
+
+  def pooled_result(at):
+      pixel = f"(b * {patch.height} + ({at.row}) - top) * {patch.width} + ({at.column}) - left"
+      return f"{results}[({pixel}) * {result_pitch} + k]"
+
+  def of_phase(axis, phase, field):
+      values = [getattr(taps, field) for taps in axis.phases]
+      return "(" + "".join(f"{phase} == {p} ? {value} : " for p, value in enumerate(values[:-1])) + f"{values[-1]})"
+%>\
+const int blocks = ${kernel.blocks(result.shape)};
+${share("job", f"(blocks + {patch.blocks - 1}) / {patch.blocks} * {prod(counts)}")} {
+  ${digits("job", "block_share row_share column_share group_share output_share", *counts)}
+  const int first_block = block_share * ${patch.blocks};
+  const int top = row_share * ${patch.height}, left = column_share * ${patch.width};
+  const int first_group = group_share * ${blocking.groups}, first_output = output_share * ${blocking.outputs};
+  const int group_count = ${taken("first_group", blocking.groups, groups)};
+  const int output_count = ${taken("first_output", blocking.outputs, outputs)};
+
+  for (int first_input = 0; first_input < ${inputs}; first_input += ${blocking.inputs}) {
+    const int input_count = ${taken("first_input", blocking.inputs, inputs)};
+    ${stage(staged, source_patch, source_pitch,
+            Point("first_block", down.origin("top"), across.origin("left"), f"first_group * {inputs} + first_input"),
+            "group_count * input_count")}
+
+    for (int phase = 0; phase < ${len(down.phases) * len(across.phases)}; phase++)
+    for (int pixel = 0; pixel < ${phase_patch.size}; pixel += ${tile.columns}) {
+      ${digits("phase", "row_phase column_phase", len(across.phases))}
+      % for column in range(tile.columns):
+      % if in_one_row and column:
+      const int from${column} = from0 + ${column * across.step * source_pitch};
+      const int to${column} = to0 + ${column * len(across.phases) * result_pitch};
+      % else:
+      ## A tile that overhangs the patch repeats its last pixel.
+      ${digits(f"min(pixel + {column}, {phase_patch.size - 1})", f"b{column} y{column} x{column}", phase_patch.height, phase_patch.width)}
+      const int from${column} = ((b${column} * ${source_patch.height} + y${column} * ${down.step}) * ${source_patch.width} + x${column} * ${across.step}) * ${source_pitch};
+      const int to${column} = ((b${column} * ${patch.height} + y${column} * ${len(down.phases)} + row_phase) * ${patch.width} + x${column} * ${len(across.phases)} + column_phase) * ${result_pitch};
+      % endif
+      % endfor
+      for (int g = 0; g < group_count; g++)
+      for (int k = 0; k < output_count; k += ${tile.rows}) {
+        ${results.space} floats *tile = ${results} + g * ${blocking.outputs} + k;
+        ${clear_tile(*tile)}
+        if (first_input > 0) {
+          % for column in range(tile.columns):
+          ${" ".join(f"a{row}_{column} = tile[to{column} + {row}];" for row in range(tile.rows))}
+          % endfor
+        }
+        for (int r = 0; r < ${of_phase(down, "row_phase", "number")}; r++)
+        for (int s = 0; s < ${of_phase(across, "column_phase", "number")}; s++) {
+          const int tap = (${of_phase(down, "row_phase", "first")} + r * ${down.tap_step}) * ${convolution.window.columns.size}
+                        + ${of_phase(across, "column_phase", "first")} + s * ${across.tap_step};
+          const int offset = (${of_phase(down, "row_phase", "offset")} + r * ${down.offset_step}) * ${source_patch.width}
+                           + ${of_phase(across, "column_phase", "offset")} + s * ${across.offset_step};
+          ${staged.space} const floats *values = ${staged} + offset * ${source_pitch} + g * ${blocking.inputs};
+          % for column in range(tile.columns):
+          ${staged.space} const floats *values${column} = values + from${column};
+          % endfor
+          ${multiply(tile, convolution.window.taps, "tap", "(first_group + g)", "first_output + k", "first_input", "input_count",
+                     lambda column: f"values{column}[c]")}
+        }
+        ${store_tile(*tile, lambda row, column: f"tile[to{column} + {row}]")}
+      }
+    }
+  }
+
+  for (int cell = 0; cell < ${patch.size // (pool_rows * pool_columns)}; cell++) {
+    ${digits("cell", "b y x", patch.height // pool_rows, patch.width // pool_columns)}
+    const int block = first_block + b, row = top / ${pool_rows} + y, column = left / ${pool_columns} + x;
+    if (block < blocks && row < ${result.height // pool_rows} && column < ${result.width // pool_columns})
+      for (int k = 0; k < group_count * output_count; k++)
+        ${kernel.finish(result.unfold(Point("block", "row", "column", f"first_group * {outputs} + first_output + k")),
+                        pooled_result if convolution.pool != (1, 1) else lambda at: f"{results}[cell * {result_pitch} + k]")}
+  }
+}

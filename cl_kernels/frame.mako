@@ -1,0 +1,48 @@
+## What surrounds every kernel's body: arguments, scratch, and the start and end of its sums.
+<%namespace file="parts.mako" import="add_lanes"/>\
+<%
+  def buffer(tensor):
+      return f"__global {'' if tensor in kernel.written else 'const '}floats *restrict"
+
+  arguments = [f"const {kind} {name}" for kind, name in kernel.settings.values()]
+  for tensor, name in kernel.pointers.items():
+      arguments += [f"{buffer(tensor)} {name}", f"const int {name}_offset"]
+  channel_blocks = pieces(kernel.group.shape.channels, lanes)
+%>\
+(${", ".join(arguments)}) {
+  const int worker = get_global_id(0);
+  % for name in kernel.pointers.values():
+  ${name} += ${name}_offset;
+  % endfor
+  % for scratch in kernel.scratches:
+  % if scratch.origin:
+  __global floats *${scratch} = ${scratch.origin} + worker * ${scratch.vectors};
+  % else:
+  __local floats ${scratch}[${scratch.vectors}];
+  % endif
+  % endfor
+  % for reduction in kernel.reductions:
+  for (int i = 0; i < ${reduction.running.vectors}; i++) ${reduction.running}[i] = 0.0f;
+  % endfor
+
+${body}
+
+  % for reduction in kernel.reductions:
+  for (int block = 0; block < ${channel_blocks}; block++) {
+    % if reduction.moments:
+    <% sums = f"{reduction.running}[(block * {lanes} + {{}}) * 4 + {{}}]" %>
+    floats totals[3];
+    for (int field = 0; field < 3; field++)
+      ${add_lanes([sums.format(lane, "field + 1") for lane in range(lanes)], "totals[field]")}
+    const floats pivot = (floats)(${", ".join(sums.format(lane, 0) + ".s0" for lane in range(lanes))});
+    const floats shift = totals[0] > 0.0f ? totals[1] / totals[0] : (floats)(0.0f);
+    % for field, value in enumerate(["totals[0]", "pivot + shift", "totals[2] - shift * totals[1]"]):
+    ${reduction.result}[(worker * 3 + ${field}) * ${channel_blocks} + block] = ${value};
+    % endfor
+    % else:
+    ${add_lanes([f"{reduction.running}[block * {lanes} + {lane}]" for lane in range(lanes)],
+                f"{reduction.result}[worker * {channel_blocks} + block]")}
+    % endif
+  }
+  % endfor
+}

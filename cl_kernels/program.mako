@@ -1,0 +1,43 @@
+## A whole program: what every kernel may use, then the kernels.
+<% lanes = target.lanes %>\
+typedef float${lanes} floats;
+typedef int${lanes} ints;
+typedef uint${lanes} uints;
+#define to_ints convert_int${lanes}
+#define LANE (ints)(${", ".join(map(str, range(lanes)))})
+
+## Neighbouring lanes added: those of `a` fill the lower half, those of `b` the upper.
+#define ADD_PAIRS(a, b) ((floats)((a).even, (b).even) + (floats)((a).odd, (b).odd))
+
+#define ADD_SUM(sums, channel, value, alive) sums[channel] += alive ? value : (floats)(0.0f)
+
+## Moments are taken about the first value seen, so a large mean costs no digits of the variance.
+## A channel has four vectors: that pivot, the count, the sum, and the sum of squares.
+#define ADD_MOMENTS(sums, channel, value, alive) {                              ${"\\"}
+  if (sums[(channel) * 4 + 1].s0 == 0.0f) sums[(channel) * 4] = value.s0;       ${"\\"}
+  const floats difference = alive ? value - sums[(channel) * 4] : (floats)(0.0f); ${"\\"}
+  sums[(channel) * 4 + 1] += alive ? (floats)(1.0f) : (floats)(0.0f);           ${"\\"}
+  sums[(channel) * 4 + 2] += difference;                                        ${"\\"}
+  sums[(channel) * 4 + 3] += difference * difference;                           ${"\\"}
+}
+
+<%def name="scramble(name)">\
+  % for shift, factor in (16, "0x7feb352du"), (15, "0x846ca68bu"):
+  ${name} = (${name} ^ ${name} >> ${shift}) * ${factor};
+  % endfor
+  ${name} ^= ${name} >> 16;
+</%def>\
+static inline __attribute__((always_inline)) floats uniform_floats(floats keys, uint stream, uint element) {
+  uint place = element + stream * 0x9e3779b9u;
+  uints bits = as_uint${lanes}(keys) + stream;
+  ${scramble("place")}
+  ${scramble("bits")}
+  bits ^= place;
+  ${scramble("bits")}
+  return convert_float${lanes}(as_int${lanes}(bits >> 8)) * 0x1p-24f;
+}
+
+% for source, name in names.items():
+__kernel __attribute__((reqd_work_group_size(1, 1, 1)))
+void ${name}${source}
+% endfor

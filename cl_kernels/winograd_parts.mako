@@ -1,0 +1,50 @@
+## Pieces that the Winograd kernels share.
+<%namespace file="parts.mako" import="digits"/>
+
+## Apply one matrix down the columns of a tile and another along its rows.
+## `load(row, column, into)` and `store(row, column, value)` give statements.
+<%def name="transform(matrices, load, store)">\
+<% down, across = matrices %>\
+{
+  floats halfway[${len(down)}][${len(across[0])}];
+  for (int j = 0; j < ${len(across[0])}; j++) {
+    % for i in range(len(down[0])):
+    floats d${i} = 0.0f;
+    ${load(i, "j", f"d{i}")}
+    % endfor
+    ${product(down).statements}
+    % for i, value in enumerate(product(down).rows):
+    halfway[${i}][j] = ${value};
+    % endfor
+  }
+  for (int i = 0; i < ${len(down)}; i++) {
+    const floats ${", ".join(f"d{j} = halfway[i][{j}]" for j in range(len(across[0])))};
+    ${product(across).statements}
+    % for j, value in enumerate(product(across).rows):
+    ${store("i", j, value)}
+    % endfor
+  }
+}
+</%def>
+
+## Declare the block and the corner of a tile of the result.
+<%def name="locate(number)">\
+<% tiling, result = blocking.tiling, convolution.result %>\
+${digits(number, "block tile_row tile_column", pieces(result.height, tiling.height), pieces(result.width, tiling.width))}
+const int top = tile_row * ${tiling.height}, left = tile_column * ${tiling.width};
+</%def>
+
+## Transform what the located tile reads of one channel of the source, to `place(element)`.
+<%def name="transform_source(channel, place, masked=False)">\
+<%
+  source, window = convolution.source, convolution.window
+  above, before = (slide.size - 1 - slide.padding if convolution.transposed else slide.padding
+                   for slide in (window.rows, window.columns))
+  matrices = blocking.tiling.matrices("data", convolution.transposed)
+
+  def load(i, j, into):
+      at = Point("block", f"top + {i - above}", f"left + {j} - {before}", channel)
+      return f"if ({source.contains(*at[1:])}) {source.load(kernel, at, into, masked)}"
+%>\
+${transform(matrices, load, lambda i, j, value: f"{place(f'({i} * {len(matrices[1])} + {j})')} = {value};")}
+</%def>

@@ -1,0 +1,87 @@
+"""A run of C statements that evaluate nodes, each at most once."""
+
+from __future__ import annotations
+
+import itertools
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
+from typing import TYPE_CHECKING
+
+from pycl_net.compiler.formulas import evaluate
+from pycl_net.compiler.layout import Point
+from pycl_net.graph import Node
+
+if TYPE_CHECKING:
+    from pycl_net.compiler.kernel import Kernel
+
+
+class Code:
+    def __init__(
+        self, kernel: Kernel, given: Mapping[Node, Callable[[Point], str]] | None = None
+    ) -> None:
+        """`given` holds the nodes that the template has computed, as expressions of a point."""
+        self.kernel: Kernel = kernel
+        self.lines: list[str] = []
+        self._given = given or {}
+        self._names = (f"v{number}" for number in itertools.count())
+        self._known: dict[object, str] = {}
+
+    def __str__(self) -> str:
+        return "\n".join(["{", *self.lines, "}"])
+
+    def value(self, node: Node, at: Point) -> str:
+        """The name of a variable that holds the node's vector at a point."""
+        at = at.within(node.shape)
+        if (node, at) not in self._known:
+            self._known[node, at] = self._fetch(node, at)
+        return self._known[node, at]
+
+    def _fetch(self, node: Node, at: Point) -> str:
+        if node in self._given:
+            return self.let(self._given[node](at))
+        if not self.kernel.loads(node):
+            return evaluate(self, node, at)
+        if node.shape.entries == 1:
+            return self.repeat(
+                self.scalar(node, f"{at.index(node.shape)} * {self.kernel.target.lanes}")
+            )
+        return self.let(f"{self.kernel.pointer(self.kernel.tensors[node])}[{at.index(node.shape)}]")
+
+    def scalar(self, node: Node, index: str) -> str:
+        """One float of a stored node."""
+        return (
+            f"((__global const float *){self.kernel.pointer(self.kernel.tensors[node])})[{index}]"
+        )
+
+    def let(self, expression: str, kind: str = "floats") -> str:
+        name = next(self._names)
+        self.lines.append(f"const {kind} {name} = {expression};")
+        return name
+
+    def repeat(self, number: str) -> str:
+        return self.let(f"(floats)({number})")
+
+    def variable(self, initial: str) -> str:
+        name = next(self._names)
+        self.lines.append(f"floats {name} = {initial};")
+        return name
+
+    def assign(self, name: str, expression: str) -> None:
+        self.lines.append(f"{name} = {expression};")
+
+    @contextmanager
+    def block(self, header: str) -> Iterator[None]:
+        known = self._known.copy()
+        self.lines.append(header + " {")
+        yield
+        self.lines.append("}")
+        self._known = known
+
+    @contextmanager
+    def loop(self, count: int) -> Iterator[str]:
+        if count == 1:
+            yield "0"
+            return
+        index = next(self._names)
+        with self.block(f"for (int {index} = 0; {index} < {count}; {index}++)"):
+            yield index

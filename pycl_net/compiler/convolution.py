@@ -1,0 +1,137 @@
+"""The geometry of a convolution's three passes, as the kernels see it.
+
+A dense layer is a convolution too: its filters are as large as its input.
+"""
+
+from dataclasses import dataclass, field, replace
+
+from pycl_net.compiler.formulas import inside
+from pycl_net.compiler.kernel import Kernel
+from pycl_net.compiler.layout import Point, pieces
+from pycl_net.graph import Node, Shape, Slide, Window
+
+
+@dataclass(frozen=True)
+class Image:
+    """A tensor on one side of a convolution, perhaps with cells of pixels folded into channels."""
+
+    node: Node = field(compare=False)
+    shape: Shape
+    """The part of the tensor that matters. The rest is zero, or is not wanted."""
+    cell: tuple[int, int] = (1, 1)
+    margin: tuple[int, int] = (0, 0)
+    """How far before the tensor's corner the first cell starts."""
+
+    @property
+    def channels(self) -> int:
+        return self.shape.channels * self.cell[0] * self.cell[1]
+
+    @property
+    def height(self) -> int:
+        return pieces(self.shape.height + self.margin[0], self.cell[0])
+
+    @property
+    def width(self) -> int:
+        return pieces(self.shape.width + self.margin[1], self.cell[1])
+
+    def unfold(self, at: Point) -> Point:
+        if self.cell == (1, 1):
+            return at
+        (height, width), (top, left), channels = self.cell, self.margin, self.shape.channels
+        pixel = f"(uint)({at.channel}) / {channels}"
+        return Point(
+            at.block,
+            f"({at.row}) * {height} + (int)({pixel} / {width}) - {top}",
+            f"({at.column}) * {width} + (int)({pixel} % {width}) - {left}",
+            f"(int)((uint)({at.channel}) % {channels})",
+        )
+
+    def filters(self, filters: Node) -> "Image":
+        """The filters that slide over this image, folded in the same way."""
+        return Image(filters, filters.shape, self.cell)
+
+    def contains(self, row: str, column: str, channel: str = "0") -> str:
+        at = self.unfold(Point("0", row, column, channel))
+        return inside(self.shape, at.row, at.column)
+
+    def load(self, kernel: Kernel, at: Point, into: str, masked: bool = False) -> str:
+        return kernel.load(self.node, self.unfold(at), into, masked=masked)
+
+
+@dataclass(frozen=True)
+class Convolution:
+    """`source` is what the window slides over. For a filter gradient `result` is read too."""
+
+    source: Image
+    result: Image
+    window: Window
+    groups: int
+    transposed: bool
+    pool: tuple[int, int]
+    """The cells of the result that the epilogue takes at once."""
+    blocks: int
+
+    @classmethod
+    def of(cls, anchor: Node, pool: Window | None, blocks: int) -> "Convolution":
+        first, second = anchor.inputs
+        cell = (pool.rows.size, pool.columns.size) if pool else (1, 1)
+        transposed = anchor.operation == "convolve_transposed"
+        if anchor.operation == "filter_gradient":
+            filters, result = anchor, _nonzero_part(second)
+        else:
+            filters, result = second, _whole_cells(anchor, cell)
+        source = _nonzero_part(first)
+        groups = (anchor if transposed else first).shape.channels // filters.shape.channels
+        convolution = cls(source, result, anchor.detail, groups, transposed, cell, blocks)
+        image = (result if transposed else source).node.shape
+        dense = Window(Slide(image.height), Slide(image.width))
+        if anchor.detail == dense and groups == 1:
+            whole = (Slide(size, size) for size in (image.height, image.width))
+            return replace(convolution, window=Window(*whole)).without_strides()
+        return convolution
+
+    def without_strides(self) -> "Convolution":
+        """The same sum as a smaller filter with stride 1, over cells folded into channels."""
+        slides = self.window.rows, self.window.columns
+        if self.groups > 1 or any(slide.dilation > 1 for slide in slides):
+            return self
+        rows, columns = (
+            slide if slide.stride == 1 else Slide(pieces(slide.size, slide.stride))
+            for slide in slides
+        )
+        top, left = (0 if slide.stride == 1 else slide.padding for slide in slides)
+        side = self.result if self.transposed else self.source
+        folded = replace(side, cell=(slides[0].stride, slides[1].stride), margin=(top, left))
+        if self.transposed:
+            return replace(self, result=folded, window=Window(rows, columns))
+        return replace(self, source=folded, window=Window(rows, columns))
+
+    @property
+    def inputs(self) -> int:
+        """The channels of the source in each group."""
+        return self.source.channels // self.groups
+
+    @property
+    def outputs(self) -> int:
+        return self.result.channels // self.groups
+
+    def __str__(self) -> str:
+        rows, columns = self.window.rows, self.window.columns
+        stride = f" stride {rows.stride}" if rows.stride > 1 else ""
+        groups = f" groups {self.groups}" if self.groups > 1 else ""
+        return (
+            f"{self.source.channels} to {self.result.channels}x{self.result.height}"
+            f"x{self.result.width} filter {rows.size}x{columns.size}{stride}{groups}"
+        )
+
+
+def _whole_cells(node: Node, cell: tuple[int, int]) -> Image:
+    """A pool discards the rows and columns that do not fill a window."""
+    height, width = node.shape.height // cell[0] * cell[0], node.shape.width // cell[1] * cell[1]
+    return Image(node, node.shape._replace(height=height, width=width))
+
+
+def _nonzero_part(node: Node) -> Image:
+    if node.operation == "unpool" and node.detail.tiles:
+        return _whole_cells(node, (node.detail.rows.size, node.detail.columns.size))
+    return Image(node, node.shape)

@@ -1,0 +1,139 @@
+"""Where tensors live: variables in flat stores, temporaries in an arena shared by lifetime."""
+
+import bisect
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from pycl_net.compiler.layout import Floats, from_lanes, pieces, to_lanes
+from pycl_net.errors import NetError
+from pycl_net.graph import Node, Shape
+from pycl_net.runtime import Buffer, Device
+
+SLACK = 17
+"""Spare vectors after a tensor. A register tile may read that far past the end, for results that
+are then dropped; being odd, it also keeps tensors from competing for the same cache sets."""
+
+MAX_FLOATS = 2**31 - 2**16
+"""Kernels index with 32 bits."""
+
+
+@dataclass(eq=False)
+class Version:
+    """Counts the changes to a store, so that what was derived from it can be kept until then."""
+
+    number: int = 0
+
+
+@dataclass(eq=False)
+class Tensor:
+    """A run of vectors in a buffer. A temporary has no buffer until it has been placed."""
+
+    vectors: int
+    buffer: Buffer | None = None
+    offset: int = 0
+    version: Version | None = None
+
+
+def vector_count(shape: Shape, lanes: int, batch_size: int = 0) -> int:
+    entries = batch_size if shape.batched else shape.entries
+    count = pieces(entries, lanes) * shape.entry_size
+    if count * lanes > MAX_FLOATS:
+        raise NetError(
+            f"a tensor of {shape._replace(entries=entries)} has more than {MAX_FLOATS:,} values; "
+            "use a smaller batch, image or layer"
+        )
+    return count
+
+
+def place_together(device: Device, lanes: int, tensors: Collection[Tensor]) -> Buffer:
+    """Lay the tensors end to end in a new buffer of zeros."""
+    buffer = device.allocate((sum(tensor.vectors for tensor in tensors) + SLACK) * lanes * 4)
+    offset = 0
+    for tensor in tensors:
+        tensor.buffer, tensor.offset = buffer, offset
+        offset += tensor.vectors
+    return buffer
+
+
+def place_by_lifetime(device: Device, lanes: int, uses: Sequence[Collection[Tensor]]) -> int:
+    """Place the temporaries that a list of kernels use, and return the bytes that took.
+
+    Each takes the lowest gap that is free from its first use to its last.
+    """
+    last_use = {tensor: step for step, tensors in enumerate(uses) for tensor in tensors}
+    # Addresses run on from one buffer into the next, but no tensor straddles two.
+    span = min(device.limits.largest_buffer // (4 * lanes), 2**31 - 1)
+    addresses: dict[Tensor, int] = {}
+    taken: list[tuple[int, int, int]] = []
+    for step, tensors in enumerate(uses):
+        taken = [entry for entry in taken if entry[2] >= step]
+        for tensor in tensors:
+            if tensor.buffer is None and tensor not in addresses:
+                size = tensor.vectors + SLACK
+                start = addresses[tensor] = _first_gap(taken, size, span)
+                bisect.insort(taken, (start, start + size, last_use[tensor]))
+
+    sizes: dict[int, int] = {}
+    for tensor, address in addresses.items():
+        number, tensor.offset = divmod(address, span)
+        sizes[number] = max(sizes.get(number, 0), tensor.offset + tensor.vectors + SLACK)
+    buffers = {number: device.allocate(size * lanes * 4) for number, size in sizes.items()}
+    for tensor, address in addresses.items():
+        tensor.buffer = buffers[address // span]
+    return sum(sizes.values()) * lanes * 4
+
+
+def _first_gap(taken: Sequence[tuple[int, int, int]], size: int, span: int) -> int:
+    start = 0
+    for begin, end, _ in taken:
+        if start + size <= begin:
+            break
+        start = max(start, end)
+        if start % span + size > span:
+            start = pieces(start, span) * span
+    return start
+
+
+class Store:
+    """Named variables in one buffer, so that a single kernel can update them all."""
+
+    def __init__(self, device: Device, lanes: int, shapes: Mapping[str, Shape]) -> None:
+        self._device, self._lanes, self._shapes = device, lanes, shapes
+        self._version = Version()
+        self._tensors = {
+            name: Tensor(vector_count(shape, lanes), version=self._version)
+            for name, shape in shapes.items()
+        }
+        vectors = max(1, sum(tensor.vectors for tensor in self._tensors.values()))
+        whole = Shape(vectors * lanes)
+        vector_count(whole, lanes)
+        self._buffer = place_together(device, lanes, self._tensors.values())
+        self.nodes = {
+            name: Node("variable", (), shapes[name], tensor)
+            for name, tensor in self._tensors.items()
+        }
+        self.flat = Node("variable", (), whole, Tensor(vectors, self._buffer, 0, self._version))
+        """All the variables as one vector, with zeros between them."""
+
+    def zeros_like(self) -> "Store":
+        return Store(self._device, self._lanes, self._shapes)
+
+    def fill(self, value: float) -> None:
+        self._version.number += 1
+        self._device.write(self._buffer, np.full(self.flat.shape.entries, value, np.float32))
+
+    def read(self) -> dict[str, Floats]:
+        stored = np.empty((self.flat.shape.entries // self._lanes, self._lanes), np.float32)
+        self._device.read(self._buffer, stored)
+        return {
+            name: from_lanes(stored[tensor.offset :].ravel(), self._shapes[name], self._lanes)
+            for name, tensor in self._tensors.items()
+        }
+
+    def write(self, arrays: Mapping[str, Floats]) -> None:
+        self._version.number += 1
+        for name, array in arrays.items():
+            stored = to_lanes(array.reshape(self._shapes[name]), self._lanes)
+            self._device.write(self._buffer, stored, self._tensors[name].offset * self._lanes * 4)

@@ -1,0 +1,71 @@
+"""Register tiles, and the estimates in processor cycles by which kernels are chosen."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from pycl_net.compiler.layout import pieces, round_up
+from pycl_net.compiler.target import Target
+
+MEMORY = 5.0
+"""Cycles to bring one vector from beyond the core's own cache, or to send it there."""
+
+
+class Tile(NamedTuple):
+    """Accumulators: each row takes a broadcast number and each column a whole vector."""
+
+    rows: int
+    columns: int
+
+    def fits(self, target: Target) -> bool:
+        return self.rows * self.columns + self.columns + 1 <= target.registers
+
+    @property
+    def step(self) -> float:
+        """Cycles for one outer product: bound by multiplying, loading or the adder's latency."""
+        rows, columns = self
+        return max(rows * columns / 2, 4, (rows + columns) * 0.6, columns * 2.5) + 0.4
+
+    @property
+    def flush(self) -> float:
+        """Cycles to start a tile and to put it away."""
+        return self.rows * self.columns + 12
+
+
+class Patch(NamedTuple):
+    blocks: int
+    height: int
+    width: int
+
+    @property
+    def size(self) -> int:
+        return self.blocks * self.height * self.width
+
+
+def even_cuts(total: int, unit: int = 1, largest: int | None = None) -> list[int]:
+    """Sizes, in multiples of `unit`, that cut `total` into nearly equal pieces; largest first."""
+    units = pieces(total, unit)
+    top = units if largest is None else min(units, max(1, largest // unit))
+    counts = {pieces(units, size) for size in _ladder(top)}
+    return sorted({pieces(units, count) * unit for count in counts}, reverse=True)
+
+
+def _ladder(top: int) -> Iterator[int]:
+    while top >= 1:
+        yield top
+        top = min(top - 1, top * 3 // 4) if top > 8 else top - 1
+
+
+def even_cut(total: int, largest: int, unit: int = 1) -> int:
+    """The size of the fewest equal pieces no larger than `largest`, or than one unit."""
+    return round_up(pieces(total, pieces(total, max(unit, largest // unit * unit))), unit)
+
+
+def filter_tiles(target: Target, aligned_to: int = 0) -> list[Tile]:
+    """Tiles whose rows are filters. Those of one tile lie in one vector, and in one group."""
+    rows = [1 << power for power in range(target.lanes.bit_length())]
+    tiles = (Tile(row, column) for row in rows if aligned_to % row == 0 for column in range(1, 9))
+    return [tile for tile in tiles if tile.fits(target)]
+
+
+def makespan(jobs: int, cycles: float, target: Target) -> float:
+    return pieces(jobs, target.cores) * cycles

@@ -1,0 +1,222 @@
+"""Winograd convolution, for all three passes: choose its tiles and blocking, and write it."""
+
+import functools
+import itertools
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from pycl_net.compiler.convolution import Convolution
+from pycl_net.compiler.direct_gradient import TurnedTile, best_parts, turned_tile
+from pycl_net.compiler.kernel import Kernel
+from pycl_net.compiler.layout import pieces, round_up
+from pycl_net.compiler.memory import Tensor
+from pycl_net.compiler.target import Target
+from pycl_net.compiler.tiles import MEMORY, Tile, even_cut, even_cuts, filter_tiles, makespan
+from pycl_net.compiler.transforms import LONGEST_SPAN, Matrix, product, transforms, transpose
+from pycl_net.graph import Node
+
+Pair = tuple[Matrix, Matrix]
+
+
+class Tiling(NamedTuple):
+    """A tile of `height` by `width` results, under a filter of `rows` by `columns`."""
+
+    height: int
+    width: int
+    rows: int
+    columns: int
+
+    @property
+    def area(self) -> int:
+        """The multiplications that a tile takes for each channel and filter."""
+        return (self.height + self.rows - 1) * (self.width + self.columns - 1)
+
+    def matrices(self, kind: str, flipped: bool = False) -> Pair:
+        """One of the transforms "data", "filter" and "result": down, then across."""
+        down = transforms(self.height, self.rows, flipped)
+        across = transforms(self.width, self.columns, flipped)
+        return getattr(down, kind), getattr(across, kind)
+
+    def adjoints(self, kind: str) -> Pair:
+        down, across = self.matrices(kind)
+        return transpose(down), transpose(across)
+
+    def count(self, convolution: Convolution) -> int:
+        result = convolution.result
+        return (
+            convolution.blocks
+            * pieces(result.height, self.height)
+            * pieces(result.width, self.width)
+        )
+
+
+@dataclass(frozen=True)
+class Blocking:
+    """A job: `tile.columns` tiles, for a share of the outputs, taken `chunk` at a time."""
+
+    cycles: float
+    jobs: int
+    tiling: Tiling
+    tile: Tile
+    outputs: int
+    chunk: int
+
+
+@dataclass(frozen=True)
+class GradientBlocking:
+    """A job: some channels and filters over one part of the tiles, taken `run` at a time."""
+
+    cycles: float
+    parts: int
+    jobs: int
+    tiling: Tiling
+    turned: TurnedTile
+    run: int
+    inputs: int
+    outputs: int
+
+
+def _tilings(convolution: Convolution) -> Iterator[Tiling]:
+    rows, columns = convolution.window.rows, convolution.window.columns
+    plain = all(slide.stride == slide.dilation == 1 for slide in (rows, columns))
+    if not plain or convolution.groups > 1 or convolution.window.taps == 1:
+        return
+    result = convolution.result
+    heights, widths = (
+        [cell] if slide.size == 1 else even_cuts(extent, cell, LONGEST_SPAN + 1 - slide.size)[:3]
+        for slide, extent, cell in zip(
+            (rows, columns), (result.height, result.width), convolution.pool, strict=True
+        )
+    )
+    for height, width in itertools.product(heights, widths):
+        if max(height + rows.size, width + columns.size) <= LONGEST_SPAN + 1:
+            yield Tiling(height, width, rows.size, columns.size)
+
+
+@functools.cache
+def _transform_cycles(tiling: Tiling, kind: str) -> float:
+    down, across = tiling.matrices(kind)
+    arithmetic = product(down).operations * len(across[0]) + product(across).operations * len(down)
+    loads, stores = len(down[0]) * len(across[0]), len(down) * len(across)
+    return arithmetic / 2.5 + 2.5 * (loads + stores) + 10
+
+
+@functools.lru_cache(maxsize=1024)
+def choose(convolution: Convolution, target: Target) -> Blocking | None:
+    return min(_blockings(convolution, target), key=lambda blocking: blocking.cycles, default=None)
+
+
+def _blockings(convolution: Convolution, target: Target) -> Iterator[Blocking]:
+    inputs, outputs, lanes = convolution.inputs, convolution.outputs, target.lanes
+    tiles = [tile for tile in filter_tiles(target) if tile.rows >= min(lanes // 4, outputs)]
+    for tiling, tile in itertools.product(_tilings(convolution), tiles):
+        area, count = tiling.area, tile.columns
+        filter_vectors = area * inputs * outputs / lanes
+        for cut in even_cuts(outputs, lanes)[:8]:
+            share = min(cut, round_up(outputs, tile.rows))
+            chunk = min(share, even_cut(share, target.cache_vectors // 4 // (area * count), lanes))
+            staged = area * count * inputs
+            spills = staged + area * count * chunk + filter_vectors > 0.8 * target.cache_vectors
+            cycles = (
+                100
+                + count * inputs * _transform_cycles(tiling, "data")
+                + count * share * _transform_cycles(tiling, "result")
+                + area * pieces(share, tile.rows) * (inputs * tile.step + tile.flush)
+                + spills * area * inputs * share / lanes * MEMORY / 2
+                + max(0, staged - target.cache_vectors / 2)
+                * MEMORY
+                / 2
+                * (1 + pieces(share, chunk))
+            )
+            jobs = pieces(tiling.count(convolution), count) * pieces(outputs, share)
+            total = (
+                makespan(jobs, cycles, target) + filter_vectors * 2 * MEMORY / target.cores + 10_000
+            )
+            yield Blocking(total, jobs, tiling, tile, share, chunk)
+
+
+@functools.lru_cache(maxsize=1024)
+def choose_gradient(convolution: Convolution, target: Target) -> GradientBlocking | None:
+    blockings = _gradient_blockings(convolution, target)
+    return min(blockings, key=lambda blocking: blocking.cycles, default=None)
+
+
+def _gradient_blockings(convolution: Convolution, target: Target) -> Iterator[GradientBlocking]:
+    inputs, outputs, lanes = convolution.inputs, convolution.outputs, target.lanes
+    for tiling in _tilings(convolution):
+        turned = turned_tile((1, 1), inputs, outputs, 3, target)
+        area, tile, steps = tiling.area, turned.tile, lanes // turned.fold
+        channel_cuts = even_cuts(inputs, turned.channels, 128)[:5]
+        filter_cuts = even_cuts(outputs, turned.unit(lanes), 128)[:4]
+        for channels, cut, run in itertools.product(channel_cuts, filter_cuts, (1, 2, 3, 4, 6)):
+            filters = min(cut, outputs)
+            vectors = turned.vectors(filters, lanes)
+            sums = area * channels * vectors
+            scratch = area * run * (channels + vectors * steps) + sums
+            moving = run * (
+                channels * _transform_cycles(tiling, "data")
+                + vectors * steps * _transform_cycles(tiling, "result")
+                + tiling.height * tiling.width * turned.turning(filters, lanes)
+            )
+            step = (
+                100
+                + moving
+                + sums / tile.rows / tile.columns * (run * steps * tile.step + 2 * tile.flush)
+                + max(0, scratch - 0.75 * target.cache_vectors) * MEMORY
+            )
+            count = pieces(inputs, channels) * pieces(outputs, filters)
+            runs = pieces(tiling.count(convolution), run)
+            cycles, parts = best_parts(count, runs, step, sums * MEMORY, target)
+            yield GradientBlocking(
+                cycles, parts, count * parts, tiling, turned, run, channels, filters
+            )
+
+
+def write_filters(
+    kernel: Kernel, convolution: Convolution, tiling: Tiling, filters: Node
+) -> Tensor:
+    """Write the kernel that transforms the filters, and return where it leaves them."""
+    image = convolution.result if convolution.transposed else convolution.source
+    jobs = pieces(filters.shape.entries, kernel.target.lanes) * image.channels
+    transformed = Tensor(jobs * tiling.area)
+    kernel.share(jobs, transformed.vectors * MEMORY)
+    kernel.write(
+        "winograd_filters",
+        f"winograd filters {filters.shape}",
+        filters=image.filters(filters),
+        tiling=tiling,
+        product=product,
+        jobs=jobs,
+        transformed=kernel.pointer(transformed, write=True),
+    )
+    return transformed
+
+
+def write(kernel: Kernel, convolution: Convolution, blocking: Blocking, filters: Tensor) -> Kernel:
+    kernel.share(blocking.jobs, blocking.cycles * kernel.target.cores)
+    name = "input gradient" if convolution.transposed else "forward"
+    return kernel.write(
+        "winograd",
+        f"winograd {blocking.tiling.height}x{blocking.tiling.width} {name} {convolution}",
+        convolution=convolution,
+        blocking=blocking,
+        product=product,
+        filters=kernel.pointer(filters),
+    )
+
+
+def write_gradient(
+    kernel: Kernel, convolution: Convolution, blocking: GradientBlocking, parts: Tensor
+) -> Kernel:
+    kernel.share(blocking.jobs, blocking.cycles * kernel.target.cores)
+    return kernel.write(
+        "winograd_gradient",
+        f"winograd {blocking.tiling.height}x{blocking.tiling.width} filter gradient {convolution}",
+        convolution=convolution,
+        blocking=blocking,
+        product=product,
+        filters=convolution.source.filters(kernel.group.stores[0]),
+        parts=kernel.pointer(parts, write=True),
+        part_size=parts.vectors // blocking.parts,
+    )
