@@ -54,6 +54,12 @@ class Dataset:
     def __repr__(self) -> str:
         return f"<Dataset {self.name!r}: {len(self)} examples of shape {self.shape}>"
 
+    def targets(self) -> NDArray[Any]:
+        """`y`, for uses that cannot do without it."""
+        if self.y is None:
+            raise DataError(f"{self.name} has no labels; give some, as in Dataset(x, y)")
+        return self.y
+
     def take(
         self, indices: Sequence[int] | NDArray[np.integer[Any]]
     ) -> tuple[NDArray[Any], NDArray[Any] | None]:

@@ -1,0 +1,1 @@
+"""Files of nets: bytes to and from plain layers and arrays. Knows nothing of devices."""

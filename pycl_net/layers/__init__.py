@@ -1,0 +1,61 @@
+"""Layers, losses and the netdef language. They add operations to a graph, and know no device."""
+
+from pycl_net.layers.activations import ACTIVATIONS, Activation, register_activation
+from pycl_net.layers.base import KEYS, Context, Layer, Parameter, Randomness
+from pycl_net.layers.branches import Add, Branches, Concatenate, Residual
+from pycl_net.layers.initializers import INITIALIZERS, initial_weights
+from pycl_net.layers.inputs import Input, Normalization
+from pycl_net.layers.language import netdef
+from pycl_net.layers.losses import (
+    TARGETS,
+    BinaryCrossEntropy,
+    CrossEntropy,
+    Huber,
+    Loss,
+    Score,
+    SquaredError,
+)
+from pycl_net.layers.spatial import AveragePool, GlobalAveragePool, MaxPool, Upsample
+from pycl_net.layers.stack import Row, Stack
+from pycl_net.layers.stochastic import Dropout, RandomPatch, RandomTranslation
+from pycl_net.layers.weighted import BatchNorm, Convolution, Dense, DepthwiseConvolution
+
+__all__ = [
+    "ACTIVATIONS",
+    "INITIALIZERS",
+    "KEYS",
+    "TARGETS",
+    "Activation",
+    "Add",
+    "AveragePool",
+    "BatchNorm",
+    "BinaryCrossEntropy",
+    "Branches",
+    "Concatenate",
+    "Context",
+    "Convolution",
+    "CrossEntropy",
+    "Dense",
+    "DepthwiseConvolution",
+    "Dropout",
+    "GlobalAveragePool",
+    "Huber",
+    "Input",
+    "Layer",
+    "Loss",
+    "MaxPool",
+    "Normalization",
+    "Parameter",
+    "RandomPatch",
+    "RandomTranslation",
+    "Randomness",
+    "Residual",
+    "Row",
+    "Score",
+    "SquaredError",
+    "Stack",
+    "Upsample",
+    "initial_weights",
+    "netdef",
+    "register_activation",
+]

@@ -1,0 +1,282 @@
+"""Steps and epochs."""
+
+import math
+import time
+from collections import deque
+from collections.abc import Iterable
+from typing import Any, TypedDict
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from pycl_net import graph
+from pycl_net.checks import real, whole
+from pycl_net.compiler import Plan, Results
+from pycl_net.data import Dataset
+from pycl_net.errors import DataError, DivergedError, SettingError
+from pycl_net.graph import Node
+from pycl_net.layers import KEYS, TARGETS, Randomness, Score
+from pycl_net.net import EXAMPLES, Net
+from pycl_net.training.augmentation import Augmentation
+from pycl_net.training.optimizers import Optimizer
+from pycl_net.training.schedules import Schedule
+from pycl_net.training.updater import Updater
+
+_STEPS_AHEAD = 2
+"""How far the host leads the device: enough to keep it busy, and little enough to stop soon."""
+
+
+class Epoch(TypedDict):
+    """Accuracies are fractions. What was not measured is None."""
+
+    epoch: int
+    seconds: float
+    learning_rate: float
+    train_loss: float
+    train_accuracy: float | None
+    validation_loss: float | None
+    validation_accuracy: float | None
+
+
+class Callback:
+    """Subclass this to watch `fit`."""
+
+    def on_batch(self, epoch: int, score: Score) -> None:
+        """`score` covers the epoch's finished batches."""
+
+    def on_epoch(self, record: Epoch) -> None:
+        """The net holds the weights that were validated."""
+
+
+class StepLoss:
+    """A step's loss, which may still be on the device. `float` waits for it."""
+
+    def __init__(self, results: Results) -> None:
+        self._results = results
+
+    @property
+    def score(self) -> Score:
+        return Score(*self._results.numbers())
+
+    def __float__(self) -> float:
+        return self.score.loss
+
+    def __format__(self, specification: str) -> str:
+        return format(float(self), specification)
+
+    def __repr__(self) -> str:
+        return repr(float(self))
+
+
+class Trainer:
+    """Trains a net. Shuffling, augmentation and dropout all follow from the net's seed.
+
+    `clip_norm` limits the norm of all the gradients together. `average` is the decay of a moving
+    average of the weights, which `fit` validates and leaves in the net.
+    """
+
+    def __init__(
+        self,
+        net: Net,
+        optimizer: Optimizer,
+        batch_size: int = 128,
+        *,
+        schedule: Schedule | None = None,
+        augmentation: Augmentation | None = None,
+        clip_norm: float | None = None,
+        average: float | None = None,
+    ) -> None:
+        if not isinstance(optimizer, Optimizer):
+            raise SettingError(
+                f"the optimizer is {optimizer!r}; give one such as pycl_net.SGD(0.05)"
+            )
+        if not net.members[0].trained.nodes:
+            raise SettingError("the net has no weights to train; add a layer that is not frozen")
+        net.loss.check_outputs(net.output_shape)
+        self.net, self.optimizer, self.schedule = net, optimizer, schedule
+        self.batch_size = whole("batch_size", batch_size)
+        self.learning_rate = optimizer.learning_rate
+        """May be changed between steps."""
+        self.steps = self.epochs = 0
+        self._augmentation = augmentation or Augmentation()
+        clip_norm = None if clip_norm is None else real("clip_norm", clip_norm, above=0)
+        average = None if average is None else real("average", average, least=0, below=1)
+        self._updaters = [
+            Updater(net, member, optimizer, clip_norm, average) for member in net.members
+        ]
+        self._plans: dict[bool, Plan] = {}
+        self._holds_average = False
+        self._step_keys = np.random.default_rng([net.seed, 0, 0])
+        self._recent: deque[StepLoss] = deque(maxlen=_STEPS_AHEAD)
+
+    def step(self, x: ArrayLike, y: ArrayLike, progress: float | None = None) -> StepLoss:
+        """One update, and the loss before it. The schedule applies if `progress` is given."""
+        x, y = self.net.check_batch(x, y)
+        if len(x) > self.batch_size:
+            raise DataError(
+                f"the batch has {len(x)} examples, but the trainer's batch_size is "
+                f"{self.batch_size}; give fewer, or use fit"
+            )
+        loss = self._step(x, y, self._step_keys.random(len(x), np.float32), progress, wait=True)
+        # Dropping a loss that is still on its way would wait for it.
+        self._recent.append(loss)
+        return loss
+
+    def fit(
+        self,
+        train: Dataset,
+        validate: Dataset | None = None,
+        epochs: int = 1,
+        *,
+        shuffle: bool = True,
+        patience: int | None = None,
+        callbacks: Iterable[Callback] = (),
+    ) -> list[Epoch]:
+        """Train for `epochs`, over which the schedule runs, and return a record of each.
+
+        With `patience`, stop after that many epochs without a lower validation loss, and leave the
+        best epoch's weights in the net.
+        """
+        epochs, callbacks = whole("epochs", epochs), list(callbacks)
+        if patience is not None and whole("patience", patience) and validate is None:
+            raise SettingError("early stopping watches the validation loss; give validation data")
+        self.net.adopt_classes(train)
+        if validate is not None:
+            self.net.check_data(validate)
+
+        history: list[Epoch] = []
+        best: tuple[float, int, dict[str, Any]] | None = None
+        for epoch in range(1, epochs + 1):
+            start = time.perf_counter()
+            score = self._train_epoch(train, epoch, epochs, shuffle, callbacks)
+            self.use_average()
+            checked = None if validate is None else self.net.evaluate(validate)
+            record = Epoch(
+                epoch=epoch,
+                seconds=time.perf_counter() - start,
+                learning_rate=self._rate((epoch - 1) / epochs),
+                train_loss=score.loss,
+                train_accuracy=score.accuracy,
+                validation_loss=checked.loss if checked else None,
+                validation_accuracy=checked.accuracy if checked else None,
+            )
+            history.append(record)
+            for callback in callbacks:
+                callback.on_epoch(record)
+            if patience and checked:
+                if best is None or checked.loss < best[0]:
+                    best = checked.loss, epoch, self.net.weights()
+                elif epoch - best[1] >= patience:
+                    break
+        if best is not None:
+            self.net.set_weights(best[2])
+        return history
+
+    def use_average(self) -> None:
+        """Put the moving average of the weights in the net, until the next step."""
+        self._hold_average(self.steps > 0)
+
+    def plans(self, y: NDArray[Any]) -> list[Plan]:
+        """All that a step on such targets runs."""
+        return [self._gradient_plan(y), *(updater.plan for updater in self._updaters)]
+
+    def _hold_average(self, wanted: bool) -> None:
+        if wanted != self._holds_average:
+            for updater in self._updaters:
+                updater.swap_average()
+            self._holds_average = wanted
+
+    def _rate(self, progress: float | None) -> float:
+        if progress is None or self.schedule is None:
+            return self.learning_rate
+        return self.learning_rate * self.schedule(progress)
+
+    def _train_epoch(
+        self, data: Dataset, epoch: int, epochs: int, shuffle: bool, callbacks: list[Callback]
+    ) -> Score:
+        self.epochs += 1
+        random = np.random.default_rng([self.net.seed, 1, self.epochs])
+        keys = random.random(len(data), np.float32)
+        order = random.permutation(len(data)) if shuffle else np.arange(len(data))
+        batches = [
+            order[start : start + self.batch_size] for start in range(0, len(data), self.batch_size)
+        ]
+
+        score = Score()
+        queued: deque[StepLoss] = deque()
+        for number in range(len(batches) + _STEPS_AHEAD):
+            if number < len(batches):
+                x, y = data.take(batches[number])
+                assert y is not None
+                progress = (epoch - 1 + number / len(batches)) / epochs
+                queued.append(self._step(x, y, keys[batches[number]], progress, wait=False))
+            if number >= _STEPS_AHEAD:
+                score += queued.popleft().score
+                if not math.isfinite(score.total_loss):
+                    raise _diverged(
+                        data, batches[number - _STEPS_AHEAD], epoch, number - _STEPS_AHEAD + 1
+                    )
+                for callback in callbacks:
+                    callback.on_batch(epoch, score)
+        return score
+
+    def _step(
+        self,
+        x: NDArray[Any],
+        y: NDArray[Any],
+        keys: NDArray[Any],
+        progress: float | None,
+        *,
+        wait: bool,
+    ) -> StepLoss:
+        with self.net.lock:
+            plan = self._gradient_plan(y)
+            self._hold_average(False)
+            uploads = plan.upload({EXAMPLES: x, TARGETS: y, KEYS: keys}, wait=wait)
+            plan.run(len(x))
+            self.steps += 1
+            for updater in self._updaters:
+                updater.update(self._rate(progress), self.steps)
+            return StepLoss(plan.download(uploads))
+
+    def _gradient_plan(self, y: NDArray[Any]) -> Plan:
+        net, kind = self.net, self.net.loss.takes_labels(y)
+        if kind in self._plans:
+            return self._plans[kind]
+        x, targets = (
+            graph.feed(EXAMPLES, net.stack.input_shape),
+            net.loss.targets_feed(y, net.output_shape),
+        )
+        random, outputs = Randomness(), []
+        updates: dict[Node, Node] = {}
+        for member, updater in zip(net.members, self._updaters, strict=True):
+            traced = net.stack.trace(
+                self._augmentation.apply(x, random), member.variables, random, updates
+            )
+            outputs.append(traced[net.stack.rows[-1].name])
+            terms = net.loss.terms(outputs[-1], targets)
+            totals = terms.totals()
+            weights = member.trained.nodes
+            found = graph.gradients(terms.loss, list(weights.values()), terms.share())
+            updates |= {
+                updater.gradients.nodes[name]: found[node]
+                for name, node in weights.items()
+                if node in found
+            }
+        if len(outputs) > 1:
+            totals = net.loss.terms(net.loss.agree(outputs), targets).totals()
+        self._plans[kind] = Plan(net.device, net.target, self.batch_size, totals, updates)
+        return self._plans[kind]
+
+
+def _diverged(data: Dataset, batch: NDArray[Any], epoch: int, step: int) -> Exception:
+    finite = np.isfinite(data.take(batch)[0]).all((1, 2, 3))
+    if not finite.all():
+        return DataError(
+            f"{data.name}: example {batch[finite.argmin()]} has a value that is not a finite "
+            "number; fill it in or drop it"
+        )
+    return DivergedError(
+        f"the loss is not a finite number at step {step} of epoch {epoch}; "
+        "lower the learning rate, normalise the inputs or clip the gradients"
+    )
