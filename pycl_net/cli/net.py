@@ -1,0 +1,30 @@
+"""`pycl-net`."""
+
+import click
+
+from pycl_net.cli.options import CONTEXT, version_option
+from pycl_net.cli.session import session, tell
+from pycl_net.errors import DeviceError
+from pycl_net.report.tables import device_table
+from pycl_net.runtime import list_devices
+from pycl_net.runtime.advice import installation_advice
+
+
+@click.group("pycl-net", context_settings=CONTEXT)
+@version_option
+def main() -> None:
+    """Tools that go with pycl-train and pycl-predict."""
+
+
+@main.command()
+def devices() -> None:
+    """List the OpenCL devices, best first, and whether each works."""
+    with session():
+        found = list_devices()
+        if found:
+            print(*device_table(found), sep="\n", flush=True)
+        for device in found:
+            if not device.working:
+                tell(f"Device {device.number} does not work: {device.diagnosis}")
+        if not any(device.working for device in found):
+            raise DeviceError(f"there is no working OpenCL device. {installation_advice()}")

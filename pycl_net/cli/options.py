@@ -1,0 +1,45 @@
+"""Options that the commands share, and help that lists options under headings."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import click
+
+CONTEXT = {"help_option_names": ["-h", "--help"], "max_content_width": 100}
+
+version_option = click.version_option(package_name="pycl-net", message="pycl-net %(version)s")
+
+
+def option(name: str, kind: Any, metavar: str | None, text: str, **more: Any) -> click.Option:
+    return click.Option([name], type=kind, metavar=metavar, help=text, **more)
+
+
+DEVICE_OPTIONS = [
+    option(
+        "--device",
+        str,
+        "DEVICE",
+        "cpu, gpu, a number from `pycl-net devices`, or part of a name. "
+        "Default: the first GPU that works, else the CPU.",
+    ),
+    option("--gpu-index", int, "N", "That GPU, counted from 0."),
+]
+
+
+class SectionedCommand(click.Command):
+    def __init__(
+        self, *arguments: Any, sections: Mapping[str, list[click.Option]], **keywords: Any
+    ) -> None:
+        super().__init__(*arguments, **keywords)
+        self._sections = sections
+        self.params += (entry for section in sections.values() for entry in section)
+
+    def format_options(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        listed = [entry for section in self._sections.values() for entry in section]
+        others = [entry for entry in self.get_params(ctx) if entry not in listed]
+        sections: dict[str, Sequence[click.Parameter]] = {**self._sections, "Other": others}
+        for heading, section in sections.items():
+            with formatter.section(heading):
+                formatter.write_dl(
+                    [record for entry in section if (record := entry.get_help_record(ctx))]
+                )

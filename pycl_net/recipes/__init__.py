@@ -1,0 +1,8 @@
+"""Whole jobs from plain settings: what the commands do, for use from Python."""
+
+from pycl_net.recipes.job import Job
+from pycl_net.recipes.outputs import SaveError
+from pycl_net.recipes.prediction import Predictions, predict_files
+from pycl_net.recipes.settings import Settings
+
+__all__ = ["Job", "Predictions", "SaveError", "Settings", "predict_files"]

@@ -1,0 +1,78 @@
+"""The short texts that stand for schedules, augmentation and lists of numbers."""
+
+import inspect
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import Any
+
+from pycl_net.checks import entry
+from pycl_net.errors import SettingError
+from pycl_net.recipes.settings import option
+from pycl_net.training import Augmentation, schedules
+
+SCHEDULES: dict[str, Callable[..., schedules.Schedule]] = {
+    "constant": schedules.constant,
+    "linear": schedules.linear,
+    "exponential": schedules.exponential,
+    "step": schedules.step,
+    "anneal": schedules.anneal,
+    "cosine": schedules.cosine,
+    "one-cycle": schedules.one_cycle,
+}
+_AUGMENTATIONS = {name.replace("_", "-"): value for name, value in vars(Augmentation()).items()}
+
+
+@contextmanager
+def blaming(field: str, text: str) -> Iterator[None]:
+    try:
+        yield
+    except SettingError as error:
+        raise SettingError(f"{option(field)} {text}: {error}") from None
+
+
+def number(text: str) -> float:
+    """An int if it is written as one, since counts refuse floats."""
+    try:
+        return int(text) if text.strip().isdecimal() else float(text)
+    except ValueError:
+        raise SettingError(f"{text!r} is not a number") from None
+
+
+def parse_schedule(text: str, epochs: int) -> schedules.Schedule:
+    """From a name and any parameters, as in "step:250,4"."""
+    with blaming("schedule", text):
+        name, _, listed = text.partition(":")
+        make = entry("schedule", name, SCHEDULES)
+        values = [number(word) for word in listed.split(",")] if listed else []
+        signature = inspect.signature(make)
+        known = {"epochs": epochs} if "epochs" in signature.parameters else {}
+        try:
+            signature.bind(*values, **known)
+        except TypeError:
+            wanted = ",".join(word.upper() for word in signature.parameters if word not in known)
+            raise SettingError(f"write it as {name}{':' * bool(wanted)}{wanted}") from None
+        return make(*values, **known)
+
+
+def parse_augmentation(text: str, shape: tuple[int, int, int]) -> Augmentation:
+    """From "none", or a list such as "shift=2,flip", for examples of this shape."""
+    if text == "none":
+        return Augmentation()
+    with blaming("augment", text):
+        chosen: dict[str, Any] = {}
+        for item in text.split(","):
+            name, equals, value = item.strip().partition("=")
+            is_switch = isinstance(entry("augmentation", name, _AUGMENTATIONS), bool)
+            if is_switch == bool(equals):
+                raise SettingError(f"write {name} alone" if is_switch else f"write {name}=NUMBER")
+            if (field := name.replace("-", "_")) in chosen:
+                raise SettingError(f"{name} is there twice; give it once")
+            chosen[field] = is_switch or number(value)
+        augmentation, (_, height, width) = Augmentation(**chosen), shape
+        if height == width == 1:
+            raise SettingError("the examples are feature vectors, not images; leave it out")
+        if max(augmentation.shift, augmentation.cutout) >= max(height, width):
+            raise SettingError(
+                f"that can blank the whole {height}x{width} image; give fewer pixels"
+            )
+        return augmentation
