@@ -56,7 +56,9 @@ def read_model(path: Path) -> Model:
             metadata = file.metadata() or {}
             _check_version(metadata)
             weights = {name: file.get_tensor(name) for name in file.keys()}  # noqa: SIM118
-        if metadata["checksum"] != _checksum(metadata["model"], weights):
+        # The checksum covers the tensors' bytes, but not what type the header says they are.
+        floats = all(array.dtype == np.float32 for array in weights.values())
+        if not floats or metadata["checksum"] != _checksum(metadata["model"], weights):
             raise NetError("it has been damaged or altered since it was saved")
         model = json.loads(metadata["model"])
         layers = [_rebuild(layer, Layer) for layer in model["layers"]]

@@ -49,7 +49,7 @@ class Activation(Layer):
     function: str
 
     def check(self) -> None:
-        if self.function not in ACTIVATIONS:
+        if not isinstance(self.function, str) or self.function not in ACTIVATIONS:
             raise NetError(
                 f"there is no activation called {self.function!r}; choose from "
                 f"{', '.join(ACTIVATIONS)}, or first call pycl_net.register_activation"

@@ -90,6 +90,15 @@ class Trainer:
             raise SettingError(
                 f"the optimizer is {optimizer!r}; give one such as pycl_net.SGD(0.05)"
             )
+        if not (schedule is None or callable(schedule)):
+            raise SettingError(
+                f"the schedule is {schedule!r}; give one such as pycl_net.schedules.cosine()"
+            )
+        if not isinstance(augmentation, Augmentation | None):
+            raise SettingError(
+                f"the augmentation is {augmentation!r}; "
+                "give one such as pycl_net.Augmentation(flip=True)"
+            )
         if not net.members[0].trained.nodes:
             raise SettingError("the net has no weights to train; add a layer that is not frozen")
         net.loss.check_outputs(net.output_shape)
@@ -189,7 +198,7 @@ class Trainer:
     def _rate(self, progress: float | None) -> float:
         if progress is None or self.schedule is None:
             return self.learning_rate
-        return self.learning_rate * self.schedule(progress)
+        return self.learning_rate * real("the schedule's factor", self.schedule(progress), least=0)
 
     def _train_epoch(
         self, data: Dataset, epoch: int, epochs: int, shuffle: bool, callbacks: list[Callback]
@@ -229,6 +238,7 @@ class Trainer:
         *,
         wait: bool,
     ) -> StepLoss:
+        rate = self._rate(progress)
         with self.net.lock:
             plan = self._gradient_plan(y)
             self._hold_average(False)
@@ -236,7 +246,7 @@ class Trainer:
             plan.run(len(x))
             self.steps += 1
             for updater in self._updaters:
-                updater.update(self._rate(progress), self.steps)
+                updater.update(rate, self.steps)
             return StepLoss(plan.download(uploads))
 
     def _gradient_plan(self, y: NDArray[Any]) -> Plan:
