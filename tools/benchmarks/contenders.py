@@ -1,0 +1,178 @@
+"""The same work on each side. Each library is imported only in the process that uses it."""
+
+import itertools
+import warnings
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+import pycl_net as pn
+from benchmarks.machine import CORES
+from benchmarks.workloads import Job, Weights
+
+OURS, PYTORCH, ONNX_RUNTIME = "pycl_net", "PyTorch", "ONNX Runtime"
+MOMENTUM = 0.9
+
+Profile = list[tuple[str, float]]
+
+
+class Runner:
+    """`run` is what is timed. Training starts at a learning rate of zero."""
+
+    description: str
+
+    def run(self) -> Any:
+        """The step's loss, or the batch's probabilities."""
+        raise NotImplementedError
+
+    def set_rate(self, rate: float) -> None:
+        raise NotImplementedError
+
+    def weights(self) -> Weights:
+        raise NotImplementedError
+
+    def profile(self) -> Profile:
+        """Each kernel's label and best seconds, where the library can tell."""
+        return []
+
+
+class _Ours(Runner):
+    def __init__(self, job: Job, device: str | None) -> None:
+        workload = job.workload
+        self._x, self._y = workload.batch()
+        self._net = pn.Net(workload.layers, device=pn.Device(device), weights=workload.weights())
+        self._training, self.description = job.training, str(self._net.device)
+        if job.training:
+            self._trainer = pn.Trainer(self._net, pn.SGD(0, MOMENTUM), workload.batch_size)
+
+    def run(self) -> Any:
+        if self._training:
+            return float(self._trainer.step(self._x, self._y))
+        return self._net.predict(self._x)
+
+    def set_rate(self, rate: float) -> None:
+        self._trainer.learning_rate = rate
+
+    def weights(self) -> Weights:
+        return self._net.weights()
+
+    def profile(self) -> Profile:
+        plans = self._trainer.plans(self._y) if self._training else self._net._plans.values()
+        return [
+            (label, float(seconds))
+            for plan in plans
+            for label, seconds in zip(
+                plan.labels, np.min([plan.profile() for _ in range(5)], 0), strict=True
+            )
+        ]
+
+
+def _module(job: Job) -> Any:
+    import torch
+    from reference import Reference, Sum
+    from torch import nn
+
+    module = Reference(job.workload.layers, job.workload.weights(), torch.float32)
+    # The backward passes of these do not read their own outputs, so a ReLU may overwrite them.
+    writable = nn.Conv2d, nn.BatchNorm1d, nn.BatchNorm2d, nn.Sequential, Sum
+    for chain in module.modules():
+        if isinstance(chain, nn.Sequential):
+            for before, layer in itertools.pairwise(chain):
+                if isinstance(layer, nn.ReLU) and isinstance(before, writable):
+                    layer.inplace = True
+    return module.train(job.training)
+
+
+class _PyTorch(Runner):
+    def __init__(self, job: Job, channels_last: bool, compiled: bool) -> None:
+        import torch
+        from reference import optimizer_of
+
+        # Hundreds of steps on one batch leave denormal velocities, which real training would not.
+        torch.set_flush_denormal(True)
+        torch.set_num_threads(CORES)
+        self._torch, self._training = torch, job.training
+        self._format = torch.channels_last if channels_last else torch.contiguous_format
+        self._x, self._y = job.workload.batch()
+        self._module = _module(job).to(memory_format=self._format)
+        self._forward = torch.compile(self._module) if compiled else self._module
+        if job.training:
+            self._optimizer = optimizer_of(pn.SGD(0, MOMENTUM), self._module, fused=True)
+        self.description = f"{torch.__version__}, {CORES} threads"
+
+    def run(self) -> Any:
+        torch = self._torch
+        x = torch.from_numpy(self._x).to(memory_format=self._format)
+        if not self._training:
+            with torch.inference_mode():
+                return self._forward(x).flatten(1).softmax(1).numpy()
+        self._optimizer.zero_grad()
+        outputs = self._forward(x).flatten(1)
+        loss = torch.nn.functional.cross_entropy(outputs, torch.from_numpy(self._y))
+        loss.backward()
+        self._optimizer.step()
+        return loss.item()
+
+    def set_rate(self, rate: float) -> None:
+        self._optimizer.param_groups[0]["lr"] = rate
+
+    def weights(self) -> Weights:
+        return dict(self._module.weights())
+
+
+def export(job: Job) -> None:
+    """Write the file that ONNX Runtime reads, with every size fixed."""
+    import torch
+
+    module = torch.nn.Sequential(_module(job), torch.nn.Flatten(), torch.nn.Softmax(1)).eval()
+    x = torch.from_numpy(job.workload.batch()[0])
+    # The newer exporter needs further packages and many seconds, for the same operators.
+    with warnings.catch_warnings(action="ignore", category=DeprecationWarning):
+        torch.onnx.export(module, (x,), job.onnx_file, input_names=["x"], dynamo=False)
+
+
+class _OnnxRuntime(Runner):
+    def __init__(self, job: Job, threads: int) -> None:
+        import onnxruntime
+
+        options = onnxruntime.SessionOptions()
+        options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_ENABLE_ALL
+        options.intra_op_num_threads = threads
+        self._session = onnxruntime.InferenceSession(
+            job.onnx_file, options, ["CPUExecutionProvider"]
+        )
+        self._feeds = {"x": job.workload.batch()[0]}
+        self.description = onnxruntime.__version__
+
+    def run(self) -> Any:
+        return self._session.run(None, self._feeds)[0]
+
+
+@dataclass(frozen=True)
+class Contender:
+    """A library at one of its settings."""
+
+    library: str
+    setting: str
+    runner: Callable[..., Runner]
+    arguments: tuple[Any, ...]
+
+
+def line_up(job: Job, devices: tuple[str, ...], compiled: bool) -> list[Contender]:
+    """Plain PyTorch comes first, since the others' numbers are checked against the first's."""
+    contenders = [
+        Contender(PYTORCH, layout + ", compiled" * compiles, _PyTorch, (channels_last, compiles))
+        for compiles in sorted({False, compiled})
+        for layout, channels_last in (("contiguous", False), ("channels-last", True))
+    ]
+    if not job.training:
+        # For very little work, waking a second thread costs more than it saves.
+        contenders += [
+            Contender(ONNX_RUNTIME, f"threads={threads}", _OnnxRuntime, (threads,))
+            for threads in sorted({1, CORES})
+        ]
+    return contenders + [
+        Contender(OURS, device or "default", _Ours, (device,)) for device in devices or (None,)
+    ]

@@ -1,0 +1,71 @@
+"""The nets that are timed, with the weights and the batch that every contender is given."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+import pycl_net as pn
+from pycl_net.layers import Stack, initial_weights
+
+Weights = dict[str, NDArray[np.float32]]
+
+
+@dataclass(frozen=True)
+class Workload:
+    name: str
+    shape: tuple[int, ...]
+    batch_size: int
+    netdef: str
+
+    @property
+    def layers(self) -> list[pn.Layer]:
+        return [pn.Input(*self.shape), *pn.netdef(self.netdef)]
+
+    @property
+    def convolutional(self) -> bool:
+        kinds = pn.Convolution, pn.DepthwiseConvolution
+        return any(isinstance(layer, kinds) for layer in Stack(self.layers).layers)
+
+    def weights(self) -> Weights:
+        parameters = Stack(self.layers).parameters.values()
+        return initial_weights(parameters, "he", np.random.default_rng(0))
+
+    def batch(self) -> tuple[NDArray[np.float32], NDArray[Any]]:
+        random, classes = np.random.default_rng(1), Stack(self.layers).rows[-1].shape.channels
+        x = random.standard_normal((self.batch_size, *self.shape), np.float32)
+        return x, random.integers(classes, size=self.batch_size)
+
+
+@dataclass(frozen=True)
+class Job:
+    workload: Workload
+    training: bool
+    onnx_file: Path
+
+
+def _stage(channels: int, stride: int) -> str:
+    blocks = (f"res({channels}c3zs{first}-bn-relu-{channels}c3z-bn)-relu" for first in (stride, 1))
+    return "-".join(blocks)
+
+
+_RESNET = f"{_stage(64, 1)}-{_stage(128, 2)}-{_stage(256, 2)}-{_stage(512, 2)}"
+_VGG = "2*(32c3z-bn-relu)-mp2-2*(64c3z-bn-relu)-mp2-2*(128c3z-bn-relu)-mp2-10n"
+_MOBILE = (
+    "32c3zs2-bn-relu-dw3z-bn-relu-64c1-bn-relu-dw3zs2-bn-relu-128c1-bn-relu-"
+    "dw3z-bn-relu-128c1-bn-relu-dw3zs2-bn-relu-256c1-bn-relu-gap-100n"
+)
+WORKLOADS = {
+    workload.name: workload
+    for workload in (
+        Workload("lenet", (1, 28, 28), 128, "8c5z-relu-mp2-16c5z-relu-mp3-150n-tanh-10n"),
+        Workload("norb", (2, 96, 96), 128, "8c5-relu-mp4-24c6-relu-mp3-80c6-relu-5n"),
+        Workload("go", (7, 19, 19), 128, "12*(32c5z-relu)-500n-tanh-361n"),
+        Workload("vgg", (3, 32, 32), 128, _VGG),
+        Workload("resnet18", (3, 224, 224), 32, f"64c7zs2-bn-relu-mp3zs2-{_RESNET}-gap-1000n"),
+        Workload("mobile", (3, 96, 96), 64, _MOBILE),
+        Workload("mlp", (1, 28, 28), 128, "512n-relu-256n-relu-10n"),
+    )
+}
