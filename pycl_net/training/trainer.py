@@ -114,7 +114,6 @@ class Trainer:
             Updater(net, member, optimizer, clip_norm, average) for member in net.members
         ]
         self._plans: dict[bool, Plan] = {}
-        self._holds_average = False
         self._step_keys = np.random.default_rng([net.seed, 0, 0])
         self._recent: deque[StepLoss] = deque(maxlen=_STEPS_AHEAD)
 
@@ -183,17 +182,13 @@ class Trainer:
 
     def use_average(self) -> None:
         """Put the moving average of the weights in the net, until the next step."""
-        self._hold_average(self.steps > 0)
+        with self.net.lock:
+            for updater in self._updaters:
+                updater.hold_average()
 
     def plans(self, y: NDArray[Any]) -> list[Plan]:
         """All that a step on such targets runs."""
         return [self._gradient_plan(y), *(updater.plan for updater in self._updaters)]
-
-    def _hold_average(self, wanted: bool) -> None:
-        if wanted != self._holds_average:
-            for updater in self._updaters:
-                updater.swap_average()
-            self._holds_average = wanted
 
     def _rate(self, progress: float | None) -> float:
         if progress is None or self.schedule is None:
@@ -241,7 +236,8 @@ class Trainer:
         rate = self._rate(progress)
         with self.net.lock:
             plan = self._gradient_plan(y)
-            self._hold_average(False)
+            for updater in self._updaters:
+                updater.release_average()
             uploads = plan.upload({EXAMPLES: x, TARGETS: y, KEYS: keys}, wait=wait)
             plan.run(len(x))
             self.steps += 1

@@ -32,9 +32,12 @@ class Updater:
         }
         updates |= self._step.updates
         self._swap: Plan | None = None
+        self._averaging = False
+        self._held: int | None = None
+        """While the net holds the average, the version of the weights that it became."""
         if average is not None:
             # The first step starts the average off at the weights themselves.
-            decay = self._step.scalar(lambda number: average * (number > 1))
+            decay = self._step.scalar(lambda _: average * self._averaging)
             live, fixed = member.trained.zeros_like().flat, member.fixed.zeros_like().flat
             updates[live] = decay * live + (1 - decay) * updates[weight]
             updates[fixed] = decay * fixed + (1 - decay) * member.fixed.flat
@@ -57,8 +60,22 @@ class Updater:
     def update(self, rate: float, number: int) -> None:
         scalars = {name: function(number) for name, function in self._step.scalars.items()}
         self.plan.run(scalars={"rate": rate, **scalars})
+        self._averaging = True
 
-    def swap_average(self) -> None:
-        """Exchange the weights and their moving average, if one is kept."""
-        if self._swap is not None:
+    def hold_average(self) -> None:
+        """Exchange the weights and their moving average, if there is one."""
+        if self._swap is not None and self._averaging and self._held is None:
             self._swap.run()
+            self._held = self._version()
+
+    def release_average(self) -> None:
+        """Undo `hold_average`. Weights that were set meanwhile stay, and start a new average."""
+        if self._swap is not None and self._held is not None:
+            if self._held == self._version():
+                self._swap.run()
+            else:
+                self._averaging = False
+            self._held = None
+
+    def _version(self) -> int:
+        return int(self._member.trained.flat.detail.version.number)

@@ -63,6 +63,17 @@ def test_moving_average(each_device):
             assert_close(net.weights()[name], expected, name)
 
 
+def test_weights_set_over_the_average_are_trained_from(device):
+    net = make_net(device, NET)
+    (x, y), start = draw_batch(net, 9), net.weights()
+    trainer, outcomes = pn.Trainer(net, pn.SGD(0.5), 9, average=0.7), []
+    for _ in range(2):
+        net.set_weights(start)
+        trainer.fit(pn.Dataset(x, y), epochs=3, shuffle=False)
+        outcomes.append(net.weights())
+    assert_same_weights(*outcomes)
+
+
 def test_weight_decay_spares_frozen_layers(each_device):
     net = make_net(each_device, stack((7,), pn.Residual(pn.netdef("5n"), frozen=True), "3n"))
     before = net.weights()

@@ -71,8 +71,9 @@ def test_the_same_seed_gives_the_same_bits(each_device):
     assert (first["dense7.weight"] != train(2)["dense7.weight"]).any()
 
 
-def test_ensemble_members_train_alone_and_predict_together(each_device, tmp_path):
-    ensemble = make_net(each_device, NET, ensemble=2)
+@pytest.mark.parametrize("loss", [pn.CrossEntropy(), pn.BinaryCrossEntropy(), pn.Huber(centre=3)])
+def test_ensemble_members_train_alone_and_predict_together(each_device, tmp_path, loss):
+    ensemble = make_net(each_device, NET, loss=loss, ensemble=2)
     (x, y), weights = draw_batch(ensemble, 9), ensemble.weights()
     assert (weights["member0.dense1.weight"] != weights["member1.dense1.weight"]).all()
     pn.Trainer(ensemble, pn.SGD(0.5), 9, clip_norm=0.1).step(x, y)
@@ -81,7 +82,7 @@ def test_ensemble_members_train_alone_and_predict_together(each_device, tmp_path
         own = {
             n.removeprefix(prefix): array for n, array in weights.items() if n.startswith(prefix)
         }
-        single = pn.Net(NET, device=each_device, weights=own)
+        single = pn.Net(NET, device=each_device, loss=loss, weights=own)
         pn.Trainer(single, pn.SGD(0.5), 9, clip_norm=0.1).step(x, y)
         for name, array in single.weights().items():
             assert_close(ensemble.weights()[prefix + name], array, name, 1e-6)
