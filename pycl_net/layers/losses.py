@@ -237,6 +237,8 @@ class _Regression(Loss):
     def fit(cls, targets: Dataset | ArrayLike, **settings: Any) -> Self:
         """Scale each target to a mean of 0 and a deviation of 1."""
         y = targets.targets() if isinstance(targets, Dataset) else np.asarray(targets)
+        if not y.ndim or not y.size:
+            raise DataError(f"the targets have shape {y.shape}; give some for each example")
         columns = as_targets(y.reshape(len(y), -1)).astype(np.float64)
         spread = np.where(np.ptp(columns, axis=0) > 0, columns.std(0), 1)
         return cls(centre=tuple(columns.mean(0)), spread=tuple(spread), **settings)

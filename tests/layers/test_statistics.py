@@ -65,3 +65,5 @@ def test_normalization_of_awkward_columns():
 def test_target_scaling():
     loss = pn.Huber.fit([[1, 5], [5, 5]], delta=2)
     assert loss == pn.Huber(2, centre=(3, 5), spread=(2, 1))
+    with pytest.raises(pn.DataError, match=r"shape \(0,\)"):
+        pn.Huber.fit([])
