@@ -115,3 +115,13 @@ def test_weights_that_do_not_fit_change_nothing(device):
 def test_an_unknown_layer(device):
     with pytest.raises(pn.NetError, match=r"no layer 5.*0 to 4"):
         make_net(device, LAYERS).features(np.zeros((1, 2, 5, 4)), 5)
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [({"classes": "cat"}, "'cat'"), ({"weights": {"dense1.weight": "text"}}, "dense1.weight")],
+    ids=["classes", "weights"],
+)
+def test_text_in_place_of_a_list_or_an_array(device, options, message):
+    with pytest.raises(pn.Error, match=message):
+        pn.Net(stack((3,), "3n{nobias}"), device=device, **options)
