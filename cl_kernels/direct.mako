@@ -16,6 +16,18 @@
             pieces(groups, blocking.groups), pieces(outputs, blocking.outputs))
   in_one_row = phase_patch.width % tile.columns == 0
 
+  passes, output_tiles = pieces(phase_patch.size, tile.columns), pieces(blocking.outputs, tile.rows)
+  steps = len(down.phases) * len(across.phases) * passes * blocking.groups * output_tiles
+  cells = patch.size // (pool_rows * pool_columns)
+  corner = Point("first_block", down.origin("top"), across.origin("left"), f"first_group * {inputs} + first_input")
+
+  def fetch_source(c):
+      at = Point("block", "row", "column", f"first_group * {inputs} + next_input + {c}")
+      return f"if ({convolution.source.contains('row', 'column')}) {convolution.source.prefetch(kernel, at)}"
+
+  def result_point(k):
+      return result.unfold(Point("block", "row", "column", f"first_group * {outputs} + first_output + {k}"))
+
   def pooled_result(at):
       pixel = f"(b * {patch.height} + ({at.row}) - top) * {patch.width} + ({at.column}) - left"
       return f"{results}[({pixel}) * {result_pitch} + k]"
@@ -24,20 +36,25 @@
       values = [getattr(taps, field) for taps in axis.phases]
       return "(" + "".join(f"{phase} == {p} ? {value} : " for p, value in enumerate(values[:-1])) + f"{values[-1]})"
 %>\
+<%def name="locate(job)">\
+${digits(job, "block_share row_share column_share group_share output_share", *counts)}
+const int first_block = block_share * ${blocking.patch.blocks};
+const int top = row_share * ${blocking.patch.height}, left = column_share * ${blocking.patch.width};
+const int first_group = group_share * ${blocking.groups}, first_output = output_share * ${blocking.outputs};
+</%def>\
+<%def name="locate_cell(cell)">\
+${digits(cell, "b y x", patch.height // pool_rows, patch.width // pool_columns)}
+const int block = first_block + b, row = top / ${pool_rows} + y, column = left / ${pool_columns} + x;
+</%def>\
 const int blocks = ${kernel.blocks(result.shape)};
 ${share("job", f"(blocks + {patch.blocks - 1}) / {patch.blocks} * {prod(counts)}")} {
-  ${digits("job", "block_share row_share column_share group_share output_share", *counts)}
-  const int first_block = block_share * ${patch.blocks};
-  const int top = row_share * ${patch.height}, left = column_share * ${patch.width};
-  const int first_group = group_share * ${blocking.groups}, first_output = output_share * ${blocking.outputs};
+  ${locate("job")}
   const int group_count = ${taken("first_group", blocking.groups, groups)};
   const int output_count = ${taken("first_output", blocking.outputs, outputs)};
 
   for (int first_input = 0; first_input < ${inputs}; first_input += ${blocking.inputs}) {
     const int input_count = ${taken("first_input", blocking.inputs, inputs)};
-    ${stage(staged, source_patch, source_pitch,
-            Point("first_block", down.origin("top"), across.origin("left"), f"first_group * {inputs} + first_input"),
-            "group_count * input_count")}
+    ${stage(staged, source_patch, source_pitch, corner, "group_count * input_count")}
 
     for (int phase = 0; phase < ${len(down.phases) * len(across.phases)}; phase++)
     for (int pixel = 0; pixel < ${phase_patch.size}; pixel += ${tile.columns}) {
@@ -56,7 +73,22 @@ ${share("job", f"(blocks + {patch.blocks - 1}) / {patch.blocks} * {prod(counts)}
       for (int g = 0; g < group_count; g++)
       for (int k = 0; k < output_count; k += ${tile.rows}) {
         ${results.space} floats *tile = ${results} + g * ${blocking.outputs} + k;
-        ${clear_tile(*tile)}
+        % if convolution.outgrows_cache(kernel.target):
+        const int step = ((phase * ${passes} + pixel / ${tile.columns}) * ${blocking.groups} + g) * ${output_tiles} + k / ${tile.rows};
+        {
+          const bool more = first_input + ${blocking.inputs} < ${inputs};
+          const int next_input = more ? first_input + ${blocking.inputs} : 0, next_job = job + !more;
+          ${locate("next_job")}
+          <%call expr="prefetch('step', steps, source_patch.size, blocking.groups * blocking.inputs, fetch_source)">
+            ${staged_pixel(source_patch, corner)}
+          </%call>
+        }
+        if (first_input + ${blocking.inputs} >= ${inputs})
+          <%call expr="prefetch('step', steps, cells, blocking.groups * blocking.outputs, lambda k: kernel.prefetch_finish(result_point(k)))">
+            ${locate_cell("pixel")}
+          </%call>
+        % endif
+        ${clear_tile(tile)}
         if (first_input > 0) {
           % for column in range(tile.columns):
           ${" ".join(f"a{row}_{column} = tile[to{column} + {row}];" for row in range(tile.rows))}
@@ -72,20 +104,18 @@ ${share("job", f"(blocks + {patch.blocks - 1}) / {patch.blocks} * {prod(counts)}
           % for column in range(tile.columns):
           ${staged.space} const floats *values${column} = values + from${column};
           % endfor
-          ${multiply(tile, convolution.window.taps, "tap", "(first_group + g)", "first_output + k", "first_input", "input_count",
-                     lambda column: f"values{column}[c]")}
+          ${multiply(tile, staged.space, convolution.window.taps, "tap", "(first_group + g)", "first_output + k", "first_input", "input_count",
+                     lanes if convolution.transposed else convolution.window.taps * inputs)}
         }
-        ${store_tile(*tile, lambda row, column: f"tile[to{column} + {row}]")}
+        ${store_tile(tile, lambda row, column: f"tile[to{column} + {row}]")}
       }
     }
   }
 
-  for (int cell = 0; cell < ${patch.size // (pool_rows * pool_columns)}; cell++) {
-    ${digits("cell", "b y x", patch.height // pool_rows, patch.width // pool_columns)}
-    const int block = first_block + b, row = top / ${pool_rows} + y, column = left / ${pool_columns} + x;
+  for (int cell = 0; cell < ${cells}; cell++) {
+    ${locate_cell("cell")}
     if (block < blocks && row < ${result.height // pool_rows} && column < ${result.width // pool_columns})
       for (int k = 0; k < group_count * output_count; k++)
-        ${kernel.finish(result.unfold(Point("block", "row", "column", f"first_group * {outputs} + first_output + k")),
-                        pooled_result if convolution.pool != (1, 1) else lambda at: f"{results}[cell * {result_pitch} + k]")}
+        ${kernel.finish(result_point("k"), pooled_result if convolution.pool != (1, 1) else lambda at: f"{results}[cell * {result_pitch} + k]")}
   }
 }

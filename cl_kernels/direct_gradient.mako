@@ -18,12 +18,30 @@
   counts = pieces(groups, blocking.groups), pieces(inputs, blocking.inputs), pieces(outputs, blocking.outputs)
   box = [(r, s, c) for r in range(turned.tap_rows) for s in range(turned.tap_columns) for c in range(turned.channels)]
 
+  corner = Point("first_block", down.origin("top"), across.origin("left"), f"first_group * {inputs} + first_input")
+  lines = patch.blocks * patch.height
+  turns = blocking.groups * vectors // tile.columns * window.taps * channels // tile.rows * lines
+
+  def fetch(image, first):
+      def statements(c):
+          at = Point("block", "row", "column", f"{first} + {c}")
+          return f"if ({image.contains('row', 'column')}) {image.prefetch(kernel, at)}"
+      return statements
+
+  fetch_source = fetch(convolution.source, corner.channel)
+  fetch_result = fetch(result, f"first_group * {outputs} + first_output")
+
   def source_offset(r, s, c):
       return (r * down.offset_step * source_patch.width + s * across.offset_step) * source_pitch + c
 
   def sum_offset(r, s, c):
       return ((r * window.columns.size + s) * channels + c) * sum_pitch
 %>\
+<%def name="locate(number)">\
+${digits(number, "block_share row_share column_share", *patch_counts)}
+const int first_block = block_share * ${patch.blocks};
+const int top = row_share * ${patch.height}, left = column_share * ${patch.width};
+</%def>\
 const int blocks = ${kernel.blocks(result.shape)};
 ${share("job", blocking.jobs)} {
   ${digits("job", "part group_share input_share output_share", *counts)}
@@ -36,12 +54,8 @@ ${share("job", blocking.jobs)} {
   for (int i = 0; i < ${sums.vectors}; i++) ${sums}[i] = 0.0f;
 
   ${share("patch", f"(blocks + {patch.blocks - 1}) / {patch.blocks} * {prod(patch_counts)}", "part", blocking.parts)} {
-    ${digits("patch", "block_share row_share column_share", *patch_counts)}
-    const int first_block = block_share * ${patch.blocks};
-    const int top = row_share * ${patch.height}, left = column_share * ${patch.width};
-    ${stage(staged, source_patch, source_pitch,
-            Point("first_block", down.origin("top"), across.origin("left"), f"first_group * {inputs} + first_input"),
-            "group_count * input_count", True)}
+    ${locate("patch")}
+    ${stage(staged, source_patch, source_pitch, corner, "group_count * input_count", True)}
     for (int pixel = 0; pixel < ${patch.size}; pixel++) {
       ${digits("pixel", "b y x", patch.height, patch.width)}
       for (int g = 0; g < group_count; g++)
@@ -52,13 +66,26 @@ ${share("job", blocking.jobs)} {
       }
     }
 
+    int turn = 0;
     for (int g = 0; g < group_count; g++)
     for (int vector = 0; vector < vector_count; vector += ${tile.columns})
     for (int r = 0; r < ${window.rows.size}; r += ${turned.tap_rows})
     for (int s = 0; s < ${window.columns.size}; s += ${turned.tap_columns})
     for (int c = 0; c < input_count; c += ${turned.channels}) {
-      ${clear_tile(*tile)}
-      for (int line = 0; line < ${patch.blocks * patch.height}; line++) {
+      ${clear_tile(tile)}
+      for (int line = 0; line < ${lines}; line++, turn++) {
+        % if convolution.outgrows_cache(kernel.target):
+        {
+          ${locate("patch + 1")}
+          <%call expr="prefetch('turn', turns, source_patch.size, blocking.groups * blocking.inputs, fetch_source)">
+            ${staged_pixel(source_patch, corner)}
+          </%call>
+          <%call expr="prefetch('turn', turns, patch.size, blocking.groups * blocking.outputs, fetch_result)">
+            ${digits("pixel", "b y x", patch.height, patch.width)}
+            const int block = first_block + b, row = top + y, column = left + x;
+          </%call>
+        }
+        % endif
         ${digits("line", "b y", patch.height)}
         const int first = (b * ${source_patch.height} + y * ${down.step} + r * ${down.offset_step}) * ${source_patch.width} + s * ${across.offset_step};
         ${staged.space} const floats *values = ${staged} + first * ${source_pitch} + g * ${blocking.inputs} + c;
@@ -67,11 +94,11 @@ ${share("job", blocking.jobs)} {
         for (int x = 0; x < ${patch.width}; x++, values += ${across.step * source_pitch}, factors += ${steps})
           #pragma unroll ${min(steps, 2)}
           for (int step = 0; step < ${steps}; step++)
-            ${tile_step(*tile, lambda row: capture(repeated, staged.space, f"values + {source_offset(*box[row])}", fold, "step"),
+            ${tile_step(tile, lambda row: capture(repeated, staged.space, f"values + {source_offset(*box[row])}", fold, "step"),
                         lambda column: f"factors[{column * turned_pitch} + step]")}
       }
       ${sums.space} floats *tile = ${sums} + ((g * ${window.taps} + r * ${window.columns.size} + s) * ${channels} + c) * ${sum_pitch} + vector;
-      ${store_tile(*tile, lambda row, column: f"tile[{sum_offset(*box[row]) + column}]", "+=")}
+      ${store_tile(tile, lambda row, column: f"tile[{sum_offset(*box[row]) + column}]", "+=")}
     }
   }
 

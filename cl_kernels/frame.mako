@@ -26,6 +26,10 @@
   % endfor
 
 ${body}
+  % if any(map(kernel.streams, kernel.group.stores)):
+  ## Streamed stores are weakly ordered.
+  __atomic_thread_fence(__ATOMIC_SEQ_CST);
+  % endif
 
   % for reduction in kernel.reductions:
   for (int block = 0; block < ${channel_blocks}; block++) {

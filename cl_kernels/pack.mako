@@ -8,7 +8,7 @@ ${share("job", f"{kernel.blocks(shape)} * {squares}")} {
   floats values[${lanes}];
   if (${is_bytes})
     for (int lane = 0; lane < ${lanes}; lane++)
-      values[lane] = convert_float${lanes}(vload${lanes}(0, (__global const uchar *)${upload} + start + lane * ${size}));
+      values[lane] = to_floats(vload${lanes}(0, (__global const uchar *)${upload} + start + lane * ${size}));
   else
     for (int lane = 0; lane < ${lanes}; lane++)
       values[lane] = vload${lanes}(0, (__global const float *)${upload} + start + lane * ${size});

@@ -20,27 +20,33 @@ ${min(size, total) if size >= total or total % size == 0 else f"min({size}, {tot
 </%def>
 
 ## A register tile is the accumulators a<row>_<column>. One step adds an outer product to it.
-<%def name="clear_tile(rows, columns)">\
-% for row in range(rows):
-floats ${", ".join(f"a{row}_{column} = 0.0f" for column in range(columns))};
+<%def name="clear_tile(tile)">\
+% for row in range(tile.rows):
+floats ${", ".join(f"a{row}_{column} = 0.0f" for column in range(tile.columns))};
 % endfor
 </%def>
 
-<%def name="tile_step(rows, columns, row_value, column_value)">\
+## The whole vectors stay in registers, and the broadcast numbers pass through one.
+<%def name="tile_step(tile, row_value, column_value)">\
+<%
+  sides = [(tile.columns, column_value), (tile.rows, row_value)]
+  (held, held_value), (passing, passing_value) = sides[::-1] if tile.crosswise else sides
+  accumulator = "a{0}_{1}" if tile.crosswise else "a{1}_{0}"
+%>\
 {
-  % for column in range(columns):
-  const floats right${column} = ${column_value(column)};
+  % for i in range(held):
+  const floats held${i} = ${held_value(i)};
   % endfor
-  % for row in range(rows):
-  const floats left${row} = ${row_value(row)};
-  ${" ".join(f"a{row}_{column} += left{row} * right{column};" for column in range(columns))}
+  % for j in range(passing):
+  const floats passing${j} = ${passing_value(j)};
+  ${" ".join(f"{accumulator.format(i, j)} += passing{j} * held{i};" for i in range(held))}
   % endfor
 }
 </%def>
 
-<%def name="store_tile(rows, columns, place, operator='=')">\
-% for column in range(columns):
-% for row in range(rows):
+<%def name="store_tile(tile, place, operator='=')">\
+% for column in range(tile.columns):
+% for row in range(tile.rows):
 ${place(row, column)} ${operator} a${row}_${column};
 % endfor
 % endfor
@@ -84,12 +90,17 @@ const floats t${stage + 1}_${number} = (floats)(t${stage}_${first}.s${half}, t${
 }
 </%def>
 
+## Declare where `pixel` of a staged patch lies in the source.
+<%def name="staged_pixel(patch, corner)">\
+${digits("pixel", "b y x", patch.height, patch.width)}
+const int block = ${corner.block} + b, row = ${corner.row} + y * ${axes[0].skip}, column = ${corner.column} + x * ${axes[1].skip};
+</%def>
+
 ## Copy a patch of the convolution's source to scratch as [block][row][column][channel], with
 ## fused work done and padding filled in, so that the products run with no checks.
 <%def name="stage(scratch, patch, pitch, corner, channels, masked=False)">\
 for (int pixel = 0; pixel < ${patch.size}; pixel++) {
-  ${digits("pixel", "b y x", patch.height, patch.width)}
-  const int block = ${corner.block} + b, row = ${corner.row} + y * ${axes[0].skip}, column = ${corner.column} + x * ${axes[1].skip};
+  ${staged_pixel(patch, corner)}
   ${scratch.space} floats *to = ${scratch} + pixel * ${pitch};
   if (block < blocks && ${convolution.source.contains("row", "column")})
     for (int c = 0; c < ${channels}; c++)
@@ -128,21 +139,52 @@ for (int pixel = 0; pixel < ${patch.size}; pixel++) {
 </%def>
 
 ## Add to a tile the products of `count` source channels, from `first_input` on, with one tap of
-## the filters [block][tap][channel][lane]. The tile's rows are the outputs from `first_output` on.
-## Both count from the start of `group`. A transposed convolution reads the same filters crosswise.
-<%def name="multiply(tile, taps, tap, group, first_output, first_input, count, column_value)">\
+## the filters [block][tap][channel][lane]. The tile's rows are the outputs from `first_output` on;
+## both count from the start of `group`. Column n reads its channels from the pointer `values<n>`.
+## A transposed convolution reads the same filters crosswise. If they are too large for the cache,
+## those `ahead` vectors further on are asked for.
+<%def name="multiply(tile, space, taps, tap, group, first_output, first_input, count, ahead)">\
 <%
-  inputs, outputs = convolution.inputs, convolution.outputs
+  inputs, outputs, terms = convolution.inputs, convolution.outputs, convolution.terms
   if convolution.transposed:
       channels, pitch = outputs, lanes
       filter, channel = f"{group} * {inputs} + {first_input} + c", first_output
   else:
-      channels, pitch = inputs, 1
+      channels, pitch = terms, 1
       filter, channel = f"{group} * {outputs} + {first_output}", f"{first_input} + c"
+  large = convolution.groups * taps * convolution.filter_vectors(outputs) > kernel.target.cache_vectors / 2
 %>\
+% if convolution.channel_lanes:
+for (int c = 0; c < min(${count} * ${lanes}, ${terms} - ${first_input} * ${lanes}); c++) {
+  __global const floats *weights = ${filters} + ((${filter}) * ${taps} + ${tap}) * ${terms} + ${first_input} * ${lanes} + c;
+  ${tile_step(tile, lambda row: f"weights[{row * taps * terms}]",
+              lambda n: f"*values{n}" if convolution.depthwise else f"(({space} const float *)values{n})[c]")}
+}
+% else:
 for (int c = 0; c < ${count}; c++) {
   const uint filter = ${filter};
-  __global const float *weights = (__global const float *)(${filters} + ((int)(filter / ${lanes}) * ${taps} + ${tap}) * ${channels} + ${channel}) + filter % ${lanes};
-  ${tile_step(tile.rows, tile.columns, lambda row: f"weights[{row * pitch}]", column_value)}
+  __global const floats *vector = ${filters} + ((int)(filter / ${lanes}) * ${taps} + ${tap}) * ${channels} + ${channel};
+  __global const float *weights = (__global const float *)vector + filter % ${lanes};
+  % if large:
+  PREFETCH(vector + ${ahead}${f" + filter % {tile.rows}" if convolution.transposed else ""});
+  % endif
+  ${tile_step(tile, lambda row: f"weights[{row * pitch}]", lambda n: f"values{n}[c]")}
+}
+% endif
+</%def>
+
+## While multiplying, ask for a little of what is needed next, so that memory and arithmetic are
+## busy at once. Step `step` of `steps` takes its share of `pixels` by `channels`, in short runs.
+## The body sees `pixel` and gives the coordinates; `fetch` takes a channel and gives statements.
+<%def name="prefetch(step, steps, pixels, channels, fetch)">\
+<%
+  run = min(channels, 8)
+  runs = pieces(channels, run)
+  each = pieces(pixels * runs, steps)
+%>\
+for (int n = (${step}) * ${each}; n < min((${step} + 1) * ${each}, ${pixels * runs}); n++) {
+  ${digits("n", "pixel piece", runs)}
+  ${caller.body()}
+  for (int c = 0; c < ${run}; c++) ${fetch(f"piece * {run} + c")}
 }
 </%def>

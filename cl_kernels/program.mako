@@ -4,10 +4,32 @@ typedef float${lanes} floats;
 typedef int${lanes} ints;
 typedef uint${lanes} uints;
 #define to_ints convert_int${lanes}
+#define to_floats convert_float${lanes}
+#define INLINE static inline __attribute__((always_inline))
 #define LANE (ints)(${", ".join(map(str, range(lanes)))})
 
 ## Neighbouring lanes added: those of `a` fill the lower half, those of `b` the upper.
 #define ADD_PAIRS(a, b) ((floats)((a).even, (b).even) + (floats)((a).odd, (b).odd))
+
+## Every lane gets the sum, or the largest, of all the lanes.
+% for name, formula in ("lane_sum", "x + other"), ("lane_max", "(other > x) | (other != other) ? other : x"):
+INLINE floats ${name}(floats x) {
+  floats other;
+  % for bit in range(lanes.bit_length() - 1):
+  other = x.s${"".join(f"{lane ^ 1 << bit:x}" for lane in range(lanes))};
+  x = ${formula};
+  % endfor
+  return x;
+}
+% endfor
+
+## OpenCL's own `prefetch` does nothing on the CPU runtimes.
+% if target.memory_hints:
+#define PREFETCH(address) __builtin_prefetch((const void *)(size_t)(address), 0, 2)
+#define STREAM(value, address) __builtin_nontemporal_store(value, address)
+% else:
+#define PREFETCH(address)
+% endif
 
 #define ADD_SUM(sums, channel, value, alive) sums[channel] += alive ? value : (floats)(0.0f)
 
@@ -27,14 +49,14 @@ typedef uint${lanes} uints;
   % endfor
   ${name} ^= ${name} >> 16;
 </%def>\
-static inline __attribute__((always_inline)) floats uniform_floats(floats keys, uint stream, uint element) {
+INLINE floats uniform_floats(floats keys, uint stream, uint element) {
   uint place = element + stream * 0x9e3779b9u;
   uints bits = as_uint${lanes}(keys) + stream;
   ${scramble("place")}
   ${scramble("bits")}
   bits ^= place;
   ${scramble("bits")}
-  return convert_float${lanes}(as_int${lanes}(bits >> 8)) * 0x1p-24f;
+  return to_floats(as_int${lanes}(bits >> 8)) * 0x1p-24f;
 }
 
 % for source, name in names.items():

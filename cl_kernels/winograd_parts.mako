@@ -1,5 +1,5 @@
 ## Pieces that the Winograd kernels share.
-<%namespace file="parts.mako" import="digits"/>
+<%namespace file="parts.mako" import="digits, prefetch"/>
 
 ## Apply one matrix down the columns of a tile and another along its rows.
 ## `load(row, column, into)` and `store(row, column, value)` give statements.
@@ -37,9 +37,8 @@ const int top = tile_row * ${tiling.height}, left = tile_column * ${tiling.width
 ## Transform what the located tile reads of one channel of the source, to `place(element)`.
 <%def name="transform_source(channel, place, masked=False)">\
 <%
-  source, window = convolution.source, convolution.window
-  above, before = (slide.size - 1 - slide.padding if convolution.transposed else slide.padding
-                   for slide in (window.rows, window.columns))
+  source = convolution.source
+  above, before = convolution.margins
   matrices = blocking.tiling.matrices("data", convolution.transposed)
 
   def load(i, j, into):
@@ -47,4 +46,20 @@ const int top = tile_row * ${tiling.height}, left = tile_column * ${tiling.width
       return f"if ({source.contains(*at[1:])}) {source.load(kernel, at, into, masked)}"
 %>\
 ${transform(matrices, load, lambda i, j, value: f"{place(f'({i} * {len(matrices[1])} + {j})')} = {value};")}
+</%def>
+
+## Prefetch the source of `count` tiles, less the columns that each shares with the one before it.
+<%def name="prefetch_source(step, steps, first_tile, count, first_channel, channels)">\
+<%
+  source, tiling, (above, before) = convolution.source, blocking.tiling, convolution.margins
+  height = tiling.height + tiling.rows - 1
+
+  def fetch(c):
+      at = Point("block", f"top + y - {above}", f"left + x + {tiling.columns - 1 - before}", f"{first_channel} + {c}")
+      return f"if ({source.contains(*at[1:])}) {source.prefetch(kernel, at)}"
+%>\
+<%call expr="prefetch(step, steps, count * height * tiling.width, channels, fetch)">
+  ${digits("pixel", "t y x", height, tiling.width)}
+  ${locate(f"{first_tile} + t")}
+</%call>
 </%def>

@@ -23,7 +23,8 @@ from pycl_net.runtime import Device
 EXAMPLES = "x"
 LARGEST_ENSEMBLE = 32
 _LARGEST_BATCH = 128
-_BATCH_BYTES = 16 << 20
+_LARGEST_TENSOR = 1 << 25
+"""How many values one layer may have for a batch that is being evaluated."""
 
 
 @dataclass(frozen=True)
@@ -73,6 +74,8 @@ class Net:
         self.target = target or Target.of(self.device.limits)
         self.lock = threading.RLock()
         """Held while work is queued, since a plan's buffers serve one batch at a time."""
+        fitting = _LARGEST_TENSOR // max(row.shape.entry_size for row in self.stack.rows)
+        self._largest_batch = min(_LARGEST_BATCH, 1 << (fitting // 2).bit_length())
         self._plans: dict[Hashable, Plan] = {}
 
         count = whole("ensemble", ensemble, 1, LARGEST_ENSEMBLE)
@@ -278,18 +281,12 @@ class Net:
                 TARGETS: y if y is None else y[start : start + size],
             }
             with self.lock:
-                results = plan(batch, min(size, len(x) - start), wait=True)
+                results = plan(batch, min(size, len(x) - start))
             yield results
 
     def _batch_size(self, examples: int) -> int:
-        """One of a few sizes, so that few plans are built. Small enough to stay in the cache."""
-        largest = max(row.shape.entry_size for row in self.stack.rows)
-        size = self.target.lanes
-        while size < min(examples, _LARGEST_BATCH) and (
-            size < 32 or size * 8 * largest <= _BATCH_BYTES
-        ):
-            size *= 2
-        return size
+        """A power of two, so that a few plans serve any number of examples."""
+        return min(1 << (examples - 1).bit_length(), self._largest_batch)
 
 
 def load(path: str | PathLike[str], *, device: Device | None = None) -> Net:

@@ -36,16 +36,16 @@ class Code:
             self._known[node, at] = self._fetch(node, at)
         return self._known[node, at]
 
+    def load(self, node: Node, at: Point) -> str:
+        index = at.index(node.shape)
+        if node.shape.entries == 1:
+            return self.repeat(self.scalar(node, f"{index} * {self.kernel.target.lanes}"))
+        return self.let(f"{self.kernel.pointer(self.kernel.tensors[node])}[{index}]")
+
     def _fetch(self, node: Node, at: Point) -> str:
         if node in self._given:
             return self.let(self._given[node](at))
-        if not self.kernel.loads(node):
-            return evaluate(self, node, at)
-        if node.shape.entries == 1:
-            return self.repeat(
-                self.scalar(node, f"{at.index(node.shape)} * {self.kernel.target.lanes}")
-            )
-        return self.let(f"{self.kernel.pointer(self.kernel.tensors[node])}[{at.index(node.shape)}]")
+        return self.load(node, at) if self.kernel.loads(node) else evaluate(self, node, at)
 
     def scalar(self, node: Node, index: str) -> str:
         """One float of a stored node."""
@@ -85,3 +85,13 @@ class Code:
         index = next(self._names)
         with self.block(f"for (int {index} = 0; {index} < {count}; {index}++)"):
             yield index
+
+
+class Prefetching(Code):
+    """Asks the cache for what the same code would load. The arithmetic is left for dead."""
+
+    def load(self, node: Node, at: Point) -> str:
+        if node.shape.batched:
+            pointer = self.kernel.pointer(self.kernel.tensors[node])
+            self.lines.append(f"PREFETCH({pointer} + {at.index(node.shape)});")
+        return self.repeat("0.0f")

@@ -3,11 +3,14 @@
 A dense layer is a convolution too: its filters are as large as its input.
 """
 
+import itertools
 from dataclasses import dataclass, field, replace
 
 from pycl_net.compiler.formulas import inside
 from pycl_net.compiler.kernel import Kernel
 from pycl_net.compiler.layout import Point, pieces
+from pycl_net.compiler.target import Target
+from pycl_net.compiler.tiles import Tile
 from pycl_net.graph import Node, Shape, Slide, Window
 
 
@@ -46,6 +49,9 @@ class Image:
             f"(int)((uint)({at.channel}) % {channels})",
         )
 
+    def prefetch(self, kernel: Kernel, at: Point) -> str:
+        return kernel.prefetch(self.node, self.unfold(at))
+
     def filters(self, filters: Node) -> "Image":
         """The filters that slide over this image, folded in the same way."""
         return Image(filters, filters.shape, self.cell)
@@ -70,9 +76,16 @@ class Convolution:
     pool: tuple[int, int]
     """The cells of the result that the epilogue takes at once."""
     blocks: int
+    lanes: int
+    depth: int
+    """The real channels of one filter, before any folding."""
+    channel_lanes: bool
+    """Whether a vector of either image holds channels, not examples."""
+    depthwise: bool
+    """Whether, with channels in the lanes, each of them has a filter to itself."""
 
     @classmethod
-    def of(cls, anchor: Node, pool: Window | None, blocks: int) -> "Convolution":
+    def of(cls, anchor: Node, pool: Window | None, blocks: int, lanes: int) -> "Convolution":
         first, second = anchor.inputs
         cell = (pool.rows.size, pool.columns.size) if pool else (1, 1)
         transposed = anchor.operation == "convolve_transposed"
@@ -81,8 +94,23 @@ class Convolution:
         else:
             filters, result = second, _whole_cells(anchor, cell)
         source = _nonzero_part(first)
-        groups = (anchor if transposed else first).shape.channels // filters.shape.channels
-        convolution = cls(source, result, anchor.detail, groups, transposed, cell, blocks)
+        channels, depth = (anchor if transposed else first).shape.channels, filters.shape.channels
+        depthwise = anchor.operation == "convolve_each_channel"
+        channel_lanes = depthwise or anchor.operation == "convolve_channels"
+        groups = channels // depth if depthwise or not channel_lanes else 1
+        convolution = cls(
+            source,
+            result,
+            anchor.detail,
+            groups,
+            transposed,
+            cell,
+            blocks,
+            lanes,
+            depth,
+            channel_lanes,
+            depthwise,
+        )
         image = (result if transposed else source).node.shape
         dense = Window(Slide(image.height), Slide(image.width))
         if anchor.detail == dense and groups == 1:
@@ -93,7 +121,8 @@ class Convolution:
     def without_strides(self) -> "Convolution":
         """The same sum as a smaller filter with stride 1, over cells folded into channels."""
         slides = self.window.rows, self.window.columns
-        if self.groups > 1 or any(slide.dilation > 1 for slide in slides):
+        gaps = self.channel_lanes and self.depth % self.lanes
+        if gaps or self.groups > 1 or any(slide.dilation > 1 for slide in slides):
             return self
         rows, columns = (
             slide if slide.stride == 1 else Slide(pieces(slide.size, slide.stride))
@@ -114,6 +143,45 @@ class Convolution:
     @property
     def outputs(self) -> int:
         return self.result.channels // self.groups
+
+    @property
+    def terms(self) -> int:
+        """The products that one tap adds to one vector of the result."""
+        cell = self.source.cell
+        return self.depth * cell[0] * cell[1] if self.channel_lanes else self.inputs
+
+    @property
+    def margins(self) -> tuple[int, int]:
+        """With stride 1, how far above and before a result its window on the source starts."""
+        rows, columns = (
+            slide.size - 1 - slide.padding if self.transposed else slide.padding
+            for slide in (self.window.rows, self.window.columns)
+        )
+        return rows, columns
+
+    def filter_vectors(self, outputs: int) -> float:
+        """The size of one tap of the filters for so many outputs."""
+        return outputs * self.terms / (1 if self.channel_lanes else self.lanes)
+
+    def tiles(self, target: Target) -> list[Tile]:
+        """Register tiles of outputs by pixels. Their filters lie in one vector or fill whole ones."""
+        if self.channel_lanes:
+            rows = [count for count in range(1, 9) if self.outputs % count == 0]
+        else:
+            powers = (1 << power for power in range(self.lanes.bit_length()))
+            rows = [count for count in powers if self.groups == 1 or self.outputs % count == 0]
+        columns = range(1, 15 if self.channel_lanes else 9)
+        tiles = (Tile(*size, self.channel_lanes) for size in itertools.product(rows, columns))
+        return [tile for tile in tiles if tile.fits(target)]
+
+    def outgrows_cache(self, target: Target) -> bool:
+        """Whether the images come from so far that it pays to ask for them early."""
+        vectors = self.blocks * (self.source.shape.entry_size + self.result.shape.entry_size)
+        return target.memory_hints and vectors > 2 * target.cores * target.cache_vectors
+
+    def output_unit(self, tile: Tile) -> int:
+        """The outputs are divided among jobs in multiples of this."""
+        return tile.rows if self.channel_lanes else self.lanes
 
     def __str__(self) -> str:
         rows, columns = self.window.rows, self.window.columns

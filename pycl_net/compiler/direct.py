@@ -11,7 +11,7 @@ from pycl_net.compiler.kernel import Kernel
 from pycl_net.compiler.layout import pieces, round_up
 from pycl_net.compiler.memory import Tensor
 from pycl_net.compiler.target import Target
-from pycl_net.compiler.tiles import MEMORY, Patch, Tile, even_cut, even_cuts, filter_tiles, makespan
+from pycl_net.compiler.tiles import MEMORY, copying, Patch, Tile, even_cut, even_cuts, makespan
 from pycl_net.graph import Slide
 
 
@@ -113,41 +113,43 @@ def _blockings(convolution: Convolution, target: Target) -> Iterator[Blocking]:
     down, across = axes(convolution)
     inputs, outputs, groups = convolution.inputs, convolution.outputs, convolution.groups
     phases, taps = len(down.phases) * len(across.phases), convolution.window.taps
-    pool_rows, pool_columns = convolution.pool
-    tiles = filter_tiles(target, outputs if groups > 1 else 0)
-    room = target.cache_vectors // 4
-    shares = [(count, outputs) for count in even_cuts(groups, 1, 64) if count > 1]
-    shares += [(1, count) for count in even_cuts(outputs, target.lanes, 512)]
-    filters_spill = groups * inputs * outputs * taps > target.cache // 8
+    units = len(down.phases) * convolution.pool[0], len(across.phases) * convolution.pool[1]
+    terms, room = convolution.terms * taps, target.cache_vectors // 4
+    filters_spill = groups * taps * convolution.filter_vectors(outputs) > 2 * room
 
-    for patch in patches(
-        convolution, (len(down.phases) * pool_rows, len(across.phases) * pool_columns)
-    ):
+    @functools.cache
+    def best_tile(positions: int) -> Tile:
+        def cycles(tile: Tile) -> float:
+            count = pieces(outputs, tile.rows) * pieces(positions, tile.columns)
+            return count * (terms * tile.step + phases * tile.flush)
+
+        return min(convolution.tiles(target), key=cycles)
+
+    for patch in patches(convolution, units):
         pixels = patch.blocks * down.staged(patch.height) * across.staged(patch.width)
-        positions = patch.size // phases
-        tile = min(
-            tiles,
-            key=lambda tile: (
-                pieces(outputs, tile.rows)
-                * pieces(positions, tile.columns)
-                * (inputs * taps * tile.step + phases * tile.flush)
-            ),
-        )
+        tile = best_tile(patch.size // phases)
+        passes = pieces(patch.size // phases, tile.columns)
+        shares = [(count, outputs) for count in even_cuts(groups, 1, 64) if count > 1]
+        shares += [(1, count) for count in even_cuts(outputs, convolution.output_unit(tile), 512)]
         for together, cut in shares:
             share = min(cut, round_up(outputs, tile.rows))
             staged = inputs if together > 1 else even_cut(inputs, room // pixels)
             rounds = pieces(inputs, staged)
             scratch = together * (pixels * staged + patch.size * share)
-            moving = (
-                together * (pixels * inputs + patch.size * share) * (2.5 if scratch > 700 else 1.5)
-            )
-            products = together * pieces(share, tile.rows) * pieces(positions, tile.columns)
+            filters = together * taps * convolution.filter_vectors(share)
+            moving = together * (pixels * inputs + patch.size * share)
+            products = together * pieces(share, tile.rows) * passes
             cycles = (
                 100
-                + 12 * (pixels * rounds + patch.size)
-                + moving * (1 + max(0, scratch / room - 2))
-                + products * (inputs * taps * tile.step + rounds * phases * tile.flush)
-                + filters_spill * together * share * inputs * taps / target.lanes * MEMORY / 2
+                + 8 * (pixels * rounds + patch.size)
+                + moving * copying(scratch, target)
+                + together * patch.size * inputs * MEMORY / 2
+                + products * (terms * tile.step + rounds * phases * tile.flush)
+                + filters_spill
+                * filters
+                * MEMORY
+                / 2
+                * (passes if filters > 2 * room * rounds else 1)
             )
             jobs = (
                 patch_count(convolution, patch) * pieces(groups, together) * pieces(outputs, share)

@@ -13,7 +13,7 @@ from pycl_net.compiler.kernel import Kernel
 from pycl_net.compiler.layout import pieces, round_up
 from pycl_net.compiler.memory import Tensor
 from pycl_net.compiler.target import Target
-from pycl_net.compiler.tiles import MEMORY, Patch, Tile, even_cuts, makespan
+from pycl_net.compiler.tiles import FIRST_CACHE, MEMORY, copying, Patch, Tile, even_cuts, makespan
 
 
 class TurnedTile(NamedTuple):
@@ -109,7 +109,6 @@ def _blockings(convolution: Convolution, target: Target) -> Iterator[Blocking]:
     run = min(32, convolution.blocks * result.height * result.width)
     turned = turned_tile((window.rows.size, window.columns.size), inputs, outputs, run, target)
     tile, steps = turned.tile, lanes // turned.fold
-    room = target.cache_vectors // 2
 
     shares = [(count, inputs, outputs) for count in even_cuts(groups, 1, 64) if count > 1]
     filter_cuts = even_cuts(outputs, turned.unit(lanes), 256)[:4] if groups == 1 else [outputs]
@@ -122,22 +121,20 @@ def _blockings(convolution: Convolution, target: Target) -> Iterator[Blocking]:
         count = pieces(groups, together) * pieces(inputs, channels) * pieces(outputs, filters)
         for patch in patches(convolution, (1, 1)):
             pixels = patch.blocks * down.staged(patch.height) * across.staged(patch.width)
-            scratch = pixels * together * channels + patch.size * vectors * steps + sums
-            moving = together * (
-                pixels * channels * 2.5 + patch.size * turned.turning(filters, lanes)
-            )
+            staged, gradients = pixels * together * channels, patch.size * vectors * steps
+            # Each tile sweeps the same gradients again, which is quickest from the first cache.
+            swept = patch.size * steps * tile.columns * 4 * lanes
+            products = patch.size * steps * tile.step * (1.15 if swept > FIRST_CACHE else 1)
             step = (
                 100
-                + 12 * pixels
-                + moving * (1 + max(0, scratch / room - 1))
+                + 8 * (pixels + patch.size)
+                + (staged + gradients) * copying(staged + gradients + sums / 4, target)
+                + together
+                * patch.size
+                * (turned.turning(filters, lanes) + (channels + filters) * MEMORY)
                 + sums
-                / tile.rows
-                / tile.columns
-                * (
-                    patch.size * steps * tile.step
-                    + 2 * tile.flush
-                    + 4 * patch.blocks * patch.height
-                )
+                / (tile.rows * tile.columns)
+                * (products + 2 * tile.flush + 4 * patch.blocks * patch.height)
             )
             cycles, parts = best_parts(
                 count, patch_count(convolution, patch), step, sums * MEMORY, target

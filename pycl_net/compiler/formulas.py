@@ -34,6 +34,9 @@ ELEMENTWISE = {
     "relu": "{0} < 0.0f ? (floats)(0.0f) : {0}",
     "where_greater": "{0} > {1} ? {2} : {3}",
     "where_equal": "{0} == {1} ? {2} : {3}",
+    "first_lane": "(floats)({0}.s0)",
+    "lane_sum": "lane_sum({0})",
+    "lane_max": "lane_max({0})",
 }
 COSTLY = frozenset({"exp", "expm1", "log", "log1p", "erf", "tanh", "sigmoid", "uniform"})
 
@@ -98,6 +101,19 @@ def _resample(code: Code, node: Node, at: Point) -> str:
     index = code.let(f"({first} + {pixel} * {shape.channels}) * {lanes} + LANE", "ints")
     values = ", ".join(code.scalar(source, f"{index}.s{lane:x}") for lane in range(lanes))
     return code.let(f"{found} ? (floats)({values}) : (floats)(0.0f)")
+
+
+def _gather_channels(code: Code, node: Node, at: Point) -> str:
+    """A vector of channels from an upload, which is [example][channel][row][column]."""
+    shape, lanes = node.detail, code.kernel.target.lanes
+    pixel = f"({at.block}) * {shape.entry_size} + ({at.row}) * {shape.width} + {at.column}"
+    channels = (
+        f"min(({at.channel}) * {lanes} + {lane}, {shape.channels - 1})"
+        for lane in range(min(lanes, shape.channels))
+    )
+    plane = shape.height * shape.width
+    values = [code.scalar(node.inputs[0], f"{pixel} + {channel} * {plane}") for channel in channels]
+    return code.let(f"(floats)({', '.join(values + ['0.0f'] * (lanes - len(values)))})")
 
 
 def _over_window(code: Code, node: Node, at: Point, visit: Callable[[str, str], None]) -> None:
@@ -226,6 +242,11 @@ _FORMULAS: dict[str, Callable[[Code, Node, Point], str]] = {
     "scalar": lambda code, node, at: code.repeat(code.kernel.setting(node.detail, "float")),
     "examples": lambda code, node, at: code.repeat(f"(float){code.kernel.examples}"),
     "position": _position,
+    "lane_channel": lambda code, node, at: code.let(
+        f"to_floats(LANE + ({at.channel}) * {code.kernel.target.lanes})"
+    ),
+    "gather_channels": _gather_channels,
+    "channel_vector": lambda code, node, at: code.value(node.inputs[0], Point(at.channel, *"000")),
     "uniform": _uniform,
     "per_channel": lambda code, node, at: code.repeat(code.scalar(node.inputs[0], at.channel)),
     "region": _region,

@@ -12,10 +12,12 @@ from dataclasses import dataclass, field
 from pycl_net.compiler.formulas import COSTLY, ELEMENTWISE
 from pycl_net.graph import Node, Shape, Window, ancestry
 
-CONVOLUTIONS = frozenset({"convolve", "convolve_transposed"})
+_FORWARD = frozenset({"convolve", "convolve_channels", "convolve_each_channel"})
+CONVOLUTIONS = _FORWARD | {"convolve_transposed"}
 SUMS = frozenset({"channel_sum", "channel_mean", "channel_variance"})
 POOLS = frozenset({"max_pool", "sum_pool"})
 _LOOPS = POOLS | SUMS | {"sum_to", "max_channel", "resample", "winner"}
+_BY_ADDRESS = frozenset({"per_channel", "channel_vector", "resample"})
 _LONGEST_CHAIN = 64
 
 
@@ -109,7 +111,7 @@ class _Fusion:
     def _needs_address(self, node: Node) -> bool:
         """Whether some reader cannot evaluate the node in place, or would do so many times over."""
         for reader in self.readers[node]:
-            if reader.operation in ("per_channel", "resample") and reader.inputs[0] is node:
+            if reader.operation in _BY_ADDRESS and reader.inputs[0] is node:
                 return True
             if reader.operation in CONVOLUTIONS and reader.inputs[1] is node:
                 return True
@@ -144,7 +146,7 @@ class _Fusion:
         inside = {*group.members, pool}
         return (
             group.anchor is not None
-            and group.anchor.operation == "convolve"
+            and group.anchor.operation in _FORWARD
             and group.pool is None
             and not group.sums
             and pool.detail.tiles
@@ -174,7 +176,7 @@ class _Fusion:
             return math.inf
         if operation == "unpool" and not node.detail.tiles:
             return math.inf
-        if operation == "per_channel":
+        if operation in ("per_channel", "channel_vector"):
             return 0.05
         # Smaller inputs are mostly in the cache.
         loads = sum(

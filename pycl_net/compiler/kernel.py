@@ -7,7 +7,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
-from pycl_net.compiler.code import Code
+from pycl_net.compiler.code import Code, Prefetching
 from pycl_net.compiler.fusion import Group
 from pycl_net.compiler.layout import Point, pieces, round_up
 from pycl_net.compiler.memory import Tensor
@@ -71,11 +71,11 @@ class Kernel:
         self.label = ""
         self._members = set(group.members)
 
-    def share(self, jobs: int, cycles: float, per_core: int = 4) -> None:
+    def share(self, jobs: int, cycles: float) -> None:
         """Choose the number of work-items. Several for each core even out a core that is busy."""
         worthwhile = max(1, int(cycles / _CYCLES_PER_WORKER))
         cores = self.target.cores
-        self.workers = min(jobs, cores * per_core, worthwhile)
+        self.workers = min(jobs, cores * 4, worthwhile)
         if cores < self.workers < jobs:
             self.workers -= self.workers % cores
 
@@ -122,6 +122,15 @@ class Kernel:
         self.scratches.append(scratch)
         return scratch
 
+    def streams(self, node: Node) -> bool:
+        """Whether to store a node past the cache, which it would not stay in until it is read.
+
+        That saves reading the old contents, but only if each store fills a whole cache line.
+        """
+        target = self.target
+        large = self.tensors[node].vectors > 2 * target.cores * target.cache_vectors
+        return target.memory_hints and target.lanes == 16 and node.shape.batched and large
+
     def loads(self, node: Node) -> bool:
         return node in self.tensors and node not in self._members
 
@@ -148,11 +157,32 @@ class Kernel:
             masked = (
                 f"{self.alive(shape, at.block)} ? {value} : (floats)(0.0f)" if has_gaps else value
             )
-            code.assign(place, masked)
+            if self.streams(node):
+                code.lines.append(f"STREAM({masked}, &{place});")
+            else:
+                code.assign(place, masked)
         for reduction, value in zip(self.reductions, summed, strict=True):
             add = "ADD_MOMENTS" if reduction.moments else "ADD_SUM"
             alive = self.alive(shape, at.block)
             code.lines.append(f"{add}({reduction.running}, {at.channel}, {value}, {alive});")
+        return str(code)
+
+    def prefetch(self, node: Node, at: Point) -> str:
+        """Statements that bring what `load` will touch into the cache."""
+        code = Prefetching(self)
+        code.value(node, at)
+        return str(code)
+
+    def prefetch_finish(self, at: Point) -> str:
+        """Likewise for `finish`."""
+        assert self.group.anchor is not None
+        code = Prefetching(self, {self.group.anchor: lambda _: "(floats)(0.0f)"})
+        for node in self.group.stores:
+            code.value(node, at)
+            if not self.streams(node):
+                code.load(node, at)
+        for reduction in self.reductions:
+            code.value(reduction.source, at)
         return str(code)
 
     def _prepare_sums(self) -> None:

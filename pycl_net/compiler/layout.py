@@ -56,3 +56,11 @@ def from_lanes(stored: Floats, shape: Shape, lanes: int) -> Floats:
     stored = stored[: round_up(shape.entries, lanes) * shape.entry_size]
     blocks = stored.reshape(-1, shape.height, shape.width, shape.channels, lanes)
     return blocks.transpose(0, 4, 3, 1, 2).reshape(-1, *shape[1:])[: shape.entries]
+
+
+def from_channel_lanes(stored: Floats, shape: Shape, lanes: int) -> Floats:
+    """Likewise for a batch that is stored as [example][row][column][channel], in whole vectors."""
+    entries, channels, height, width = shape
+    padded = round_up(channels, lanes)
+    pixels = stored[: entries * height * width * padded].reshape(entries, height, width, padded)
+    return pixels.transpose(0, 3, 1, 2)[:, :channels]

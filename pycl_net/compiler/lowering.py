@@ -41,7 +41,8 @@ class Lowering:
         return vector_count(shape, self._target.lanes, self._batch_size)
 
     def _convolution(self, group: Group, anchor: Node) -> Convolution:
-        return Convolution.of(anchor, group.pool, pieces(self._batch_size, self._target.lanes))
+        lanes = self._target.lanes
+        return Convolution.of(anchor, group.pool, pieces(self._batch_size, lanes), lanes)
 
     def _map(self, group: Group) -> Kernel:
         shape, kernel = group.shape, self._kernel(group)

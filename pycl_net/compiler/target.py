@@ -19,6 +19,8 @@ class Target:
     """Bytes of scratch that a kernel may keep in local memory. More goes to global memory."""
     cache: int
     """Bytes of one core's own cache, which scratch should fit."""
+    memory_hints: bool = True
+    """Whether kernels may prefetch, and store past the cache."""
     fuse: bool = True
     winograd: bool | None = None
     """True uses it wherever it applies, False nowhere, None where it is expected to be faster."""
@@ -34,6 +36,7 @@ class Target:
             cores=limits.compute_units,
             local_memory=limits.local_memory,
             cache=(1024 if wide else 512) * 1024,
+            memory_hints=limits.is_cpu,
         )
 
     @property

@@ -9,7 +9,13 @@ from mako.lookup import TemplateLookup
 
 from pycl_net.compiler.layout import Point, pieces, round_up
 
-_HELPERS = {"Point": Point, "pieces": pieces, "round_up": round_up, "prod": math.prod}
+_HELPERS = {
+    "Point": Point,
+    "pieces": pieces,
+    "round_up": round_up,
+    "prod": math.prod,
+    "env": __import__("os").environ,
+}
 
 
 @functools.cache

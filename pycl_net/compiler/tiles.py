@@ -6,24 +6,32 @@ from typing import NamedTuple
 from pycl_net.compiler.layout import pieces, round_up
 from pycl_net.compiler.target import Target
 
+FIRST_CACHE = 32 * 1024
+
 MEMORY = 5.0
 """Cycles to bring one vector from beyond the core's own cache, or to send it there."""
 
 
 class Tile(NamedTuple):
-    """Accumulators: each row takes a broadcast number and each column a whole vector."""
+    """Accumulators. Each row takes a broadcast number and each column a whole vector, or if
+    `crosswise` the other way about."""
 
     rows: int
     columns: int
+    crosswise: bool = False
+
+    @property
+    def vectors(self) -> int:
+        return self.rows if self.crosswise else self.columns
 
     def fits(self, target: Target) -> bool:
-        return self.rows * self.columns + self.columns + 1 <= target.registers
+        return self.rows * self.columns + self.vectors + 1 <= target.registers
 
     @property
     def step(self) -> float:
         """Cycles for one outer product: bound by multiplying, loading or the adder's latency."""
-        rows, columns = self
-        return max(rows * columns / 2, 4, (rows + columns) * 0.6, columns * 2.5) + 0.4
+        rows, columns = self.rows, self.columns
+        return max(rows * columns / 2, 4, (rows + columns) * 0.6, self.vectors * 2.5) + 0.4
 
     @property
     def flush(self) -> float:
@@ -60,11 +68,11 @@ def even_cut(total: int, largest: int, unit: int = 1) -> int:
     return round_up(pieces(total, pieces(total, max(unit, largest // unit * unit))), unit)
 
 
-def filter_tiles(target: Target, aligned_to: int = 0) -> list[Tile]:
-    """Tiles whose rows are filters. Those of one tile lie in one vector, and in one group."""
-    rows = [1 << power for power in range(target.lanes.bit_length())]
-    tiles = (Tile(row, column) for row in rows if aligned_to % row == 0 for column in range(1, 9))
-    return [tile for tile in tiles if tile.fits(target)]
+def copying(scratch: float, target: Target) -> float:
+    """Cycles to pass one vector through scratch of that many vectors: least while it fits the
+    first-level cache with room to spare, and steeply more once it crowds the second."""
+    first = max(0, min(1, scratch / (FIRST_CACHE / 2 / (4 * target.lanes)) / 2 - 0.5))
+    return 1.5 + 2.5 * first + 4 * max(0, scratch / target.cache_vectors - 0.25)
 
 
 def makespan(jobs: int, cycles: float, target: Target) -> float:

@@ -12,7 +12,7 @@ from pycl_net.compiler.kernel import Kernel
 from pycl_net.compiler.layout import pieces, round_up
 from pycl_net.compiler.memory import Tensor
 from pycl_net.compiler.target import Target
-from pycl_net.compiler.tiles import MEMORY, Tile, even_cut, even_cuts, filter_tiles, makespan
+from pycl_net.compiler.tiles import MEMORY, Tile, even_cut, even_cuts, makespan
 from pycl_net.compiler.transforms import LONGEST_SPAN, Matrix, product, transforms, transpose
 from pycl_net.graph import Node
 
@@ -80,7 +80,7 @@ class GradientBlocking:
 def _tilings(convolution: Convolution) -> Iterator[Tiling]:
     rows, columns = convolution.window.rows, convolution.window.columns
     plain = all(slide.stride == slide.dilation == 1 for slide in (rows, columns))
-    if not plain or convolution.groups > 1 or convolution.window.taps == 1:
+    if not plain or convolution.groups > 1 or convolution.depthwise or convolution.window.taps == 1:
         return
     result = convolution.result
     heights, widths = (
@@ -99,7 +99,7 @@ def _transform_cycles(tiling: Tiling, kind: str) -> float:
     down, across = tiling.matrices(kind)
     arithmetic = product(down).operations * len(across[0]) + product(across).operations * len(down)
     loads, stores = len(down[0]) * len(across[0]), len(down) * len(across)
-    return arithmetic / 2.5 + 2.5 * (loads + stores) + 10
+    return arithmetic / 2 + 2.5 * (loads + stores) + 10
 
 
 @functools.lru_cache(maxsize=1024)
@@ -108,32 +108,43 @@ def choose(convolution: Convolution, target: Target) -> Blocking | None:
 
 
 def _blockings(convolution: Convolution, target: Target) -> Iterator[Blocking]:
-    inputs, outputs, lanes = convolution.inputs, convolution.outputs, target.lanes
-    tiles = [tile for tile in filter_tiles(target) if tile.rows >= min(lanes // 4, outputs)]
+    inputs, outputs = convolution.inputs, convolution.outputs
+    tiles = convolution.tiles(target)
+    fullest = max(min(tile.rows, outputs) * tile.columns for tile in tiles)
+    tiles = [tile for tile in tiles if min(tile.rows, outputs) * tile.columns >= fullest / 4]
     for tiling, tile in itertools.product(_tilings(convolution), tiles):
         area, count = tiling.area, tile.columns
-        filter_vectors = area * inputs * outputs / lanes
-        for cut in even_cuts(outputs, lanes)[:8]:
+        filter_vectors, unit = (
+            area * convolution.filter_vectors(outputs),
+            convolution.output_unit(tile),
+        )
+        for cut in even_cuts(outputs, unit)[:8]:
             share = min(cut, round_up(outputs, tile.rows))
-            chunk = min(share, even_cut(share, target.cache_vectors // 4 // (area * count), lanes))
+            chunk = min(share, even_cut(share, target.cache_vectors // 4 // (area * count), unit))
             staged = area * count * inputs
             spills = staged + area * count * chunk + filter_vectors > 0.8 * target.cache_vectors
             cycles = (
                 100
                 + count * inputs * _transform_cycles(tiling, "data")
                 + count * share * _transform_cycles(tiling, "result")
-                + area * pieces(share, tile.rows) * (inputs * tile.step + tile.flush)
-                + spills * area * inputs * share / lanes * MEMORY / 2
+                + area * pieces(share, tile.rows) * (convolution.terms * tile.step + tile.flush)
+                + max(0, staged + area * count * chunk - 0.4 * target.cache_vectors)
+                + spills * area * convolution.filter_vectors(share) * MEMORY / 2
                 + max(0, staged - target.cache_vectors / 2)
                 * MEMORY
                 / 2
                 * (1 + pieces(share, chunk))
             )
             jobs = pieces(tiling.count(convolution), count) * pieces(outputs, share)
-            total = (
-                makespan(jobs, cycles, target) + filter_vectors * 2 * MEMORY / target.cores + 10_000
+            # With channels in the lanes it is a prediction, which transforms its filters only once.
+            preparing = (
+                0
+                if convolution.channel_lanes
+                else filter_vectors * 2 * MEMORY / target.cores + 10_000
             )
-            yield Blocking(total, jobs, tiling, tile, share, chunk)
+            yield Blocking(
+                makespan(jobs, cycles, target) + preparing, jobs, tiling, tile, share, chunk
+            )
 
 
 @functools.lru_cache(maxsize=1024)
@@ -153,17 +164,20 @@ def _gradient_blockings(convolution: Convolution, target: Target) -> Iterator[Gr
             filters = min(cut, outputs)
             vectors = turned.vectors(filters, lanes)
             sums = area * channels * vectors
-            scratch = area * run * (channels + vectors * steps) + sums
+            scratch = area * run * (channels + vectors * steps)
             moving = run * (
                 channels * _transform_cycles(tiling, "data")
                 + vectors * steps * _transform_cycles(tiling, "result")
-                + tiling.height * tiling.width * turned.turning(filters, lanes)
+                + tiling.height
+                * tiling.width
+                * (turned.turning(filters, lanes) + (channels + filters) * MEMORY / 2)
             )
             step = (
                 100
                 + moving
                 + sums / tile.rows / tile.columns * (run * steps * tile.step + 2 * tile.flush)
-                + max(0, scratch - 0.75 * target.cache_vectors) * MEMORY
+                + max(0, scratch - 0.35 * target.cache_vectors) * MEMORY / 2
+                + (scratch + sums > 0.75 * target.cache_vectors) * sums * MEMORY / 2
             )
             count = pieces(inputs, channels) * pieces(outputs, filters)
             runs = pieces(tiling.count(convolution), run)
@@ -178,13 +192,14 @@ def write_filters(
 ) -> Tensor:
     """Write the kernel that transforms the filters, and return where it leaves them."""
     image = convolution.result if convolution.transposed else convolution.source
-    jobs = pieces(filters.shape.entries, kernel.target.lanes) * image.channels
+    folded = image.filters(filters)
+    jobs = pieces(filters.shape.entries, kernel.target.lanes) * folded.channels
     transformed = Tensor(jobs * tiling.area)
     kernel.share(jobs, transformed.vectors * MEMORY)
     kernel.write(
         "winograd_filters",
         f"winograd filters {filters.shape}",
-        filters=image.filters(filters),
+        filters=folded,
         tiling=tiling,
         product=product,
         jobs=jobs,
