@@ -26,7 +26,7 @@
   % endfor
 
 ${body}
-  % if any(map(kernel.streams, kernel.group.stores)):
+  % if kernel.streamed:
   ## Streamed stores are weakly ordered.
   __atomic_thread_fence(__ATOMIC_SEQ_CST);
   % endif

@@ -10,7 +10,7 @@
 
   def store(i, j, value):
       element = f"block * {tiling.area} + {i} * {len(matrices[1])} + {j}"
-      return f"{transformed}[({element}) * {filters.channels} + channel] = {value};"
+      return kernel.store(transformed, f"({element}) * {filters.channels} + channel", value)
 %>\
 ${share("job", jobs)} {
   ${digits("job", "block channel", filters.channels)}

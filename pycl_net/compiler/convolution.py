@@ -164,7 +164,7 @@ class Convolution:
         return outputs * self.terms / (1 if self.channel_lanes else self.lanes)
 
     def tiles(self, target: Target) -> list[Tile]:
-        """Register tiles of outputs by pixels. Their filters lie in one vector or fill whole ones."""
+        """Tiles of outputs by pixels, whose filters lie in one vector or fill whole ones."""
         if self.channel_lanes:
             rows = [count for count in range(1, 9) if self.outputs % count == 0]
         else:

@@ -11,7 +11,7 @@ from pycl_net.compiler.kernel import Kernel
 from pycl_net.compiler.layout import pieces, round_up
 from pycl_net.compiler.memory import Tensor
 from pycl_net.compiler.target import Target
-from pycl_net.compiler.tiles import MEMORY, copying, Patch, Tile, even_cut, even_cuts, makespan
+from pycl_net.compiler.tiles import MEMORY, Patch, Tile, copying, even_cut, even_cuts, makespan
 from pycl_net.graph import Slide
 
 

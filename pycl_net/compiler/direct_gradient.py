@@ -13,7 +13,7 @@ from pycl_net.compiler.kernel import Kernel
 from pycl_net.compiler.layout import pieces, round_up
 from pycl_net.compiler.memory import Tensor
 from pycl_net.compiler.target import Target
-from pycl_net.compiler.tiles import FIRST_CACHE, MEMORY, copying, Patch, Tile, even_cuts, makespan
+from pycl_net.compiler.tiles import FIRST_CACHE, MEMORY, Patch, Tile, copying, even_cuts, makespan
 
 
 class TurnedTile(NamedTuple):

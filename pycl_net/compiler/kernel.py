@@ -3,6 +3,7 @@
 Templates reach tensors only through `load` and `finish`, so they never know what was fused.
 """
 
+import functools
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Any, NamedTuple
@@ -67,6 +68,7 @@ class Kernel:
         self.scratches: list[Scratch] = []
         self.reductions: list[Reduction] = []
         self.workers = 1
+        self.streamed = False
         self.source = ""
         self.label = ""
         self._members = set(group.members)
@@ -122,14 +124,22 @@ class Kernel:
         self.scratches.append(scratch)
         return scratch
 
-    def streams(self, node: Node) -> bool:
-        """Whether to store a node past the cache, which it would not stay in until it is read.
+    def streams(self, tensor: Tensor) -> bool:
+        """Whether to store a tensor past the cache, which it would not stay in until it is read.
 
         That saves reading the old contents, but only if each store fills a whole cache line.
         """
         target = self.target
-        large = self.tensors[node].vectors > 2 * target.cores * target.cache_vectors
-        return target.memory_hints and target.lanes == 16 and node.shape.batched and large
+        large = tensor.vectors > 2 * target.cores * target.cache_vectors
+        is_variable = tensor.version is not None
+        return target.memory_hints and target.lanes == 16 and large and not is_variable
+
+    def store(self, tensor: Tensor, index: str, value: str) -> str:
+        place = f"{self.pointer(tensor, write=True)}[{index}]"
+        if not self.streams(tensor):
+            return f"{place} = {value};"
+        self.streamed = True
+        return f"STREAM({value}, &{place});"
 
     def loads(self, node: Node) -> bool:
         return node in self.tensors and node not in self._members
@@ -150,21 +160,15 @@ class Kernel:
         # Everything is read before anything is written, since a variable may be both.
         stored = [code.value(node, at) for node in group.stores]
         summed = [code.value(reduction.source, at) for reduction in self.reductions]
+        alive = functools.partial(self.alive, shape, at.block)
+        # The gaps in a store stay zero, so that it can be treated as one flat vector.
+        has_gaps = not shape.batched and shape.entries % self.target.lanes
         for node, value in zip(group.stores, stored, strict=True):
-            place = f"{self.pointer(self.tensors[node], write=True)}[{at.index(shape)}]"
-            # The gaps in a store stay zero, so that it can be treated as one flat vector.
-            has_gaps = not shape.batched and shape.entries % self.target.lanes
-            masked = (
-                f"{self.alive(shape, at.block)} ? {value} : (floats)(0.0f)" if has_gaps else value
-            )
-            if self.streams(node):
-                code.lines.append(f"STREAM({masked}, &{place});")
-            else:
-                code.assign(place, masked)
+            masked = f"{alive()} ? {value} : (floats)(0.0f)" if has_gaps else value
+            code.lines.append(self.store(self.tensors[node], at.index(shape), masked))
         for reduction, value in zip(self.reductions, summed, strict=True):
             add = "ADD_MOMENTS" if reduction.moments else "ADD_SUM"
-            alive = self.alive(shape, at.block)
-            code.lines.append(f"{add}({reduction.running}, {at.channel}, {value}, {alive});")
+            code.lines.append(f"{add}({reduction.running}, {at.channel}, {value}, {alive()});")
         return str(code)
 
     def prefetch(self, node: Node, at: Point) -> str:
@@ -179,7 +183,7 @@ class Kernel:
         code = Prefetching(self, {self.group.anchor: lambda _: "(floats)(0.0f)"})
         for node in self.group.stores:
             code.value(node, at)
-            if not self.streams(node):
+            if not self.streams(self.tensors[node]):
                 code.load(node, at)
         for reduction in self.reductions:
             code.value(reduction.source, at)

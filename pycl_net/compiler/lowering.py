@@ -80,13 +80,16 @@ class Lowering:
         if fast is None or not self._prefers(fast.cycles, plain.cycles):
             yield direct.write(self._kernel(group), convolution, plain, self._tensors[filters])
             return
-        # The forward pass and the input gradient share their transformed filters.
         key = filters, anchor.detail, fast.tiling
-        if key not in self._transformed:
+        if (transformed := self._transformed.get(key)) is None:
             kernel = self._kernel(Group(group.number, filters.shape))
-            self._transformed[key] = winograd.write_filters(kernel, unstrided, fast.tiling, filters)
+            transformed = winograd.write_filters(kernel, unstrided, fast.tiling, filters)
+            # The input gradient can use them too, unless keeping them would dominate the memory.
+            images = self._vectors(anchor.shape) + self._vectors(anchor.inputs[0].shape)
+            if transformed.vectors <= max(2 * images, self._target.cache_vectors):
+                self._transformed[key] = transformed
             yield kernel
-        yield winograd.write(self._kernel(group), unstrided, fast, self._transformed[key])
+        yield winograd.write(self._kernel(group), unstrided, fast, transformed)
 
     def _filter_gradient(self, group: Group, anchor: Node) -> Iterator[Kernel]:
         convolution = self._convolution(group, anchor)

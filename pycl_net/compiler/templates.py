@@ -1,28 +1,42 @@
 """Render the Mako templates of `cl_kernels`."""
 
 import functools
+import marshal
 import math
+import sys
 from importlib import resources
+from types import ModuleType
 from typing import Any
 
-from mako.lookup import TemplateLookup
+import mako
+from mako.template import ModuleTemplate, Template
 
 from pycl_net.compiler.layout import Point, pieces, round_up
+from pycl_net.runtime import cache
 
-_HELPERS = {
-    "Point": Point,
-    "pieces": pieces,
-    "round_up": round_up,
-    "prod": math.prod,
-    "env": __import__("os").environ,
-}
+_HELPERS = {"Point": Point, "pieces": pieces, "round_up": round_up, "prod": math.prod}
 
 
-@functools.cache
-def _lookup() -> TemplateLookup:
-    folder = str(resources.files("cl_kernels"))
-    return TemplateLookup([folder], strict_undefined=True, filesystem_checks=False)
+class _Lookup:
+    """How one template finds another. Compiling them takes a sixth of a short run, so the
+    results are kept in the kernel cache, which unlike Mako's own survives damage."""
+
+    @staticmethod
+    def adjust_uri(name: str, relative_to: str) -> str:  # noqa: ARG004
+        return name
+
+    @staticmethod
+    @functools.cache
+    def get_template(name: str) -> Any:
+        text = resources.files("cl_kernels").joinpath(name).read_text("utf-8")
+        key = f"template\n{mako.__version__}\n{sys.version}\n{text}"
+        if (code := cache.load(key)) is None:
+            python = Template(text, uri=name, strict_undefined=True).code
+            cache.store(key, code := marshal.dumps(compile(python, name, "exec")))
+        module = ModuleType(name)
+        exec(marshal.loads(code), vars(module))
+        return ModuleTemplate(module, lookup=_Lookup)
 
 
 def render(name: str, /, **values: Any) -> str:
-    return str(_lookup().get_template(f"{name}.mako").render(**_HELPERS, **values))
+    return str(_Lookup.get_template(f"{name}.mako").render(**_HELPERS, **values))

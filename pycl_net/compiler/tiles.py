@@ -1,5 +1,6 @@
 """Register tiles, and the estimates in processor cycles by which kernels are chosen."""
 
+import functools
 from collections.abc import Iterator
 from typing import NamedTuple
 
@@ -49,12 +50,13 @@ class Patch(NamedTuple):
         return self.blocks * self.height * self.width
 
 
-def even_cuts(total: int, unit: int = 1, largest: int | None = None) -> list[int]:
+@functools.lru_cache(maxsize=1024)
+def even_cuts(total: int, unit: int = 1, largest: int | None = None) -> tuple[int, ...]:
     """Sizes, in multiples of `unit`, that cut `total` into nearly equal pieces; largest first."""
     units = pieces(total, unit)
     top = units if largest is None else min(units, max(1, largest // unit))
     counts = {pieces(units, size) for size in _ladder(top)}
-    return sorted({pieces(units, count) * unit for count in counts}, reverse=True)
+    return tuple(sorted({pieces(units, count) * unit for count in counts}, reverse=True))
 
 
 def _ladder(top: int) -> Iterator[int]:

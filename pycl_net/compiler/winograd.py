@@ -108,43 +108,37 @@ def choose(convolution: Convolution, target: Target) -> Blocking | None:
 
 
 def _blockings(convolution: Convolution, target: Target) -> Iterator[Blocking]:
-    inputs, outputs = convolution.inputs, convolution.outputs
-    tiles = convolution.tiles(target)
-    fullest = max(min(tile.rows, outputs) * tile.columns for tile in tiles)
-    tiles = [tile for tile in tiles if min(tile.rows, outputs) * tile.columns >= fullest / 4]
+    inputs, outputs, cache = convolution.inputs, convolution.outputs, target.cache_vectors
+
+    def multiplying(tile: Tile, share: int) -> float:
+        return pieces(share, tile.rows) * (convolution.terms * tile.step + tile.flush)
+
+    # The best register tile for each number of Winograd tiles at a time.
+    worst_first = sorted(convolution.tiles(target), key=lambda tile: -multiplying(tile, outputs))
+    tiles = {tile.columns: tile for tile in worst_first}.values()
     for tiling, tile in itertools.product(_tilings(convolution), tiles):
-        area, count = tiling.area, tile.columns
-        filter_vectors, unit = (
-            area * convolution.filter_vectors(outputs),
-            convolution.output_unit(tile),
-        )
-        for cut in even_cuts(outputs, unit)[:8]:
+        area, count, unit = tiling.area, tile.columns, convolution.output_unit(tile)
+        runs, staged = pieces(tiling.count(convolution), count), area * count * inputs
+        filters = area * convolution.filter_vectors(outputs)
+        # With channels in the lanes it is a prediction, which transforms its filters only once.
+        preparing = 0 if convolution.channel_lanes else filters * 2 * MEMORY / target.cores + 10_000
+        # Dividing the outputs repeats the source's transform, so it is only for want of jobs.
+        for cut in even_cuts(outputs, unit)[: 1 if runs >= 8 * target.cores else 8]:
             share = min(cut, round_up(outputs, tile.rows))
-            chunk = min(share, even_cut(share, target.cache_vectors // 4 // (area * count), unit))
-            staged = area * count * inputs
-            spills = staged + area * count * chunk + filter_vectors > 0.8 * target.cache_vectors
+            chunk = min(share, even_cut(share, cache // 4 // (area * count), unit))
+            scratch = staged + area * count * chunk
             cycles = (
                 100
                 + count * inputs * _transform_cycles(tiling, "data")
                 + count * share * _transform_cycles(tiling, "result")
-                + area * pieces(share, tile.rows) * (convolution.terms * tile.step + tile.flush)
-                + max(0, staged + area * count * chunk - 0.4 * target.cache_vectors)
-                + spills * area * convolution.filter_vectors(share) * MEMORY / 2
-                + max(0, staged - target.cache_vectors / 2)
-                * MEMORY
-                / 2
-                * (1 + pieces(share, chunk))
+                + area * multiplying(tile, share)
+                + max(0, scratch - 0.4 * cache)
+                + (scratch + filters > 0.8 * cache) * filters * share / outputs * MEMORY / 2
+                + max(0, staged - cache / 2) * MEMORY / 2 * (1 + pieces(share, chunk))
             )
-            jobs = pieces(tiling.count(convolution), count) * pieces(outputs, share)
-            # With channels in the lanes it is a prediction, which transforms its filters only once.
-            preparing = (
-                0
-                if convolution.channel_lanes
-                else filter_vectors * 2 * MEMORY / target.cores + 10_000
-            )
-            yield Blocking(
-                makespan(jobs, cycles, target) + preparing, jobs, tiling, tile, share, chunk
-            )
+            jobs = runs * pieces(outputs, share)
+            total = makespan(jobs, cycles, target) + preparing
+            yield Blocking(total, jobs, tiling, tile, share, chunk)
 
 
 @functools.lru_cache(maxsize=1024)
@@ -158,9 +152,9 @@ def _gradient_blockings(convolution: Convolution, target: Target) -> Iterator[Gr
     for tiling in _tilings(convolution):
         turned = turned_tile((1, 1), inputs, outputs, 3, target)
         area, tile, steps = tiling.area, turned.tile, lanes // turned.fold
-        channel_cuts = even_cuts(inputs, turned.channels, 128)[:5]
-        filter_cuts = even_cuts(outputs, turned.unit(lanes), 128)[:4]
-        for channels, cut, run in itertools.product(channel_cuts, filter_cuts, (1, 2, 3, 4, 6)):
+        channel_cuts = even_cuts(inputs, turned.channels, 128)[:4]
+        filter_cuts = even_cuts(outputs, turned.unit(lanes), 128)[:3]
+        for channels, cut, run in itertools.product(channel_cuts, filter_cuts, (1, 2, 3, 4)):
             filters = min(cut, outputs)
             vectors = turned.vectors(filters, lanes)
             sums = area * channels * vectors
@@ -203,7 +197,7 @@ def write_filters(
         tiling=tiling,
         product=product,
         jobs=jobs,
-        transformed=kernel.pointer(transformed, write=True),
+        transformed=transformed,
     )
     return transformed
 

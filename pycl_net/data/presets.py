@@ -1,5 +1,6 @@
 """Well-known data sets by name, each as a training and a validation set."""
 
+import importlib.util
 import os
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
@@ -62,15 +63,16 @@ def _load_digits(name: str, data_dir: Path | None) -> tuple[Dataset, Dataset]:
             f"{name} comes with scikit-learn and is not read from {data_dir}; "
             "leave out --data-dir (data_dir=)"
         )
-    try:
-        from sklearn.datasets import load_digits
-    except ImportError as error:
+    # Its file is read directly, since importing scikit-learn takes longer than the training.
+    package = importlib.util.find_spec("sklearn")
+    if package is None or package.origin is None:
         raise DataError(
-            f"{name} comes with scikit-learn, which could not be imported ({error}); "
+            f"{name} comes with scikit-learn, which is not installed; "
             "run `pip install scikit-learn`, or install pycl-net with its `demo` extra"
-        ) from error
-    digits = load_digits()
-    x, y = digits.images.astype(np.uint8), digits.target
+        )
+    path = Path(package.origin).with_name("datasets") / "data" / "digits.csv.gz"
+    rows = np.loadtxt(path, np.uint8, delimiter=",")
+    x, y = rows[:, :-1].reshape(-1, 8, 8), rows[:, -1]
     # Every fifth example in class order: stratified, and the same with any library version.
     held_out = np.zeros(len(y), dtype=bool)
     held_out[np.argsort(y, kind="stable")[::5]] = True
