@@ -16,14 +16,13 @@
             pieces(groups, blocking.groups), pieces(outputs, blocking.outputs))
   in_one_row = phase_patch.width % tile.columns == 0
 
-  passes, output_tiles = pieces(phase_patch.size, tile.columns), pieces(blocking.outputs, tile.rows)
-  steps = len(down.phases) * len(across.phases) * passes * blocking.groups * output_tiles
+  tiles = pieces(phase_patch.size, tile.columns) * blocking.groups * pieces(blocking.outputs, tile.rows)
+  terms = convolution.window.taps * pieces(convolution.terms * blocking.inputs, inputs)
+  phases = len(down.phases) * len(across.phases)
+  # With few channels the innermost loop is too short to prefetch in.
+  shallow = convolution.terms < 8
   cells = patch.size // (pool_rows * pool_columns)
   corner = Point("first_block", down.origin("top"), across.origin("left"), f"first_group * {inputs} + first_input")
-
-  def fetch_source(c):
-      at = Point("block", "row", "column", f"first_group * {inputs} + next_input + {c}")
-      return f"if ({convolution.source.contains('row', 'column')}) {convolution.source.prefetch(kernel, at)}"
 
   def result_point(k):
       return result.unfold(Point("block", "row", "column", f"first_group * {outputs} + first_output + {k}"))
@@ -54,9 +53,21 @@ ${share("job", f"(blocks + {patch.blocks - 1}) / {patch.blocks} * {prod(counts)}
 
   for (int first_input = 0; first_input < ${inputs}; first_input += ${blocking.inputs}) {
     const int input_count = ${taken("first_input", blocking.inputs, inputs)};
+    % if ahead.enabled:
+    ${ahead.restart()}
+    if (first_input + ${blocking.inputs} >= ${inputs})
+      ${ahead.want(cells, blocking.groups * blocking.outputs, capture(locate_cell, "pixel"), kernel.prefetch_finish(result_point("c")))}
+    {
+      const bool more = first_input + ${blocking.inputs} < ${inputs};
+      const int next_input = more ? first_input + ${blocking.inputs} : 0, next_job = job + !more;
+      ${locate("next_job")}
+      ${want(convolution.source, source_patch.size, f"first_group * {inputs} + next_input", blocking.groups * blocking.inputs,
+             capture(staged_pixel, source_patch, corner))}
+    }
+    % endif
     ${stage(staged, source_patch, source_pitch, corner, "group_count * input_count")}
 
-    for (int phase = 0; phase < ${len(down.phases) * len(across.phases)}; phase++)
+    for (int phase = 0; phase < ${phases}; phase++)
     for (int pixel = 0; pixel < ${phase_patch.size}; pixel += ${tile.columns}) {
       ${digits("phase", "row_phase column_phase", len(across.phases))}
       % for column in range(tile.columns):
@@ -73,21 +84,7 @@ ${share("job", f"(blocks + {patch.blocks - 1}) / {patch.blocks} * {prod(counts)}
       for (int g = 0; g < group_count; g++)
       for (int k = 0; k < output_count; k += ${tile.rows}) {
         ${results.space} floats *tile = ${results} + g * ${blocking.outputs} + k;
-        % if convolution.outgrows_cache(kernel.target):
-        const int step = ((phase * ${passes} + pixel / ${tile.columns}) * ${blocking.groups} + g) * ${output_tiles} + k / ${tile.rows};
-        {
-          const bool more = first_input + ${blocking.inputs} < ${inputs};
-          const int next_input = more ? first_input + ${blocking.inputs} : 0, next_job = job + !more;
-          ${locate("next_job")}
-          <%call expr="prefetch('step', steps, source_patch.size, blocking.groups * blocking.inputs, fetch_source)">
-            ${staged_pixel(source_patch, corner)}
-          </%call>
-        }
-        if (first_input + ${blocking.inputs} >= ${inputs})
-          <%call expr="prefetch('step', steps, cells, blocking.groups * blocking.outputs, lambda k: kernel.prefetch_finish(result_point(k)))">
-            ${locate_cell("pixel")}
-          </%call>
-        % endif
+        ${ahead.step(terms * tile.step / phases, tiles * phases) if shallow else ""}
         ${clear_tile(tile)}
         if (first_input > 0) {
           % for column in range(tile.columns):
@@ -105,7 +102,7 @@ ${share("job", f"(blocks + {patch.blocks - 1}) / {patch.blocks} * {prod(counts)}
           ${staged.space} const floats *values${column} = values + from${column};
           % endfor
           ${multiply(tile, staged.space, convolution.window.taps, "tap", "(first_group + g)", "first_output + k", "first_input", "input_count",
-                     lanes if convolution.transposed else convolution.window.taps * inputs)}
+                     lanes if convolution.transposed else convolution.window.taps * inputs, 0 if shallow else tiles * terms)}
         }
         ${store_tile(tile, lambda row, column: f"tile[to{column} + {row}]")}
       }

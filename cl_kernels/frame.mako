@@ -21,6 +21,12 @@
   __local floats ${scratch}[${scratch.vectors}];
   % endif
   % endfor
+  % if kernel.prefetcher.enabled:
+  ${kernel.scratches[-1].space} ulong *list = (${kernel.scratches[-1].space} ulong *)wanted;
+  const long capacity = ${kernel.prefetcher.capacity}, job_cycles = ${kernel.prefetcher.cycles};
+  long credit;
+  int listed, fetched;
+  % endif
   % for reduction in kernel.reductions:
   for (int i = 0; i < ${reduction.running.vectors}; i++) ${reduction.running}[i] = 0.0f;
   % endfor

@@ -19,6 +19,25 @@ for (int ${name} = (long)(${count}) * ${part} / ${parts}, ${name}_end = (long)($
 ${min(size, total) if size >= total or total % size == 0 else f"min({size}, {total} - {first})"}\
 </%def>
 
+## A loop of `count` turns, `most` at most, with a little prefetching after every few. A turn takes
+## about so many `cycles`, and a job takes so many `times` in all; with none, it does not prefetch.
+<%def name="paced(name, count, most, cycles, times)">\
+% if ahead.enabled and times:
+<% turns = min(most, pieces(100, int(cycles))) %>\
+for (int start = 0; start < ${count}; start += ${turns}) {
+  ${ahead.step(cycles * turns, pieces(times, turns))}
+  #pragma unroll 1
+  for (int ${name} = start; ${name} < min(start + ${turns}, ${count}); ${name}++) {
+    ${caller.body()}
+  }
+}
+% else:
+for (int ${name} = 0; ${name} < ${count}; ${name}++) {
+  ${caller.body()}
+}
+% endif
+</%def>
+
 ## A register tile is the accumulators a<row>_<column>. One step adds an outer product to it.
 <%def name="clear_tile(tile)">\
 % for row in range(tile.rows):
@@ -142,8 +161,8 @@ for (int pixel = 0; pixel < ${patch.size}; pixel++) {
 ## the filters [block][tap][channel][lane]. The tile's rows are the outputs from `first_output` on;
 ## both count from the start of `group`. Column n reads its channels from the pointer `values<n>`.
 ## A transposed convolution reads the same filters crosswise. If they are too large for the cache,
-## those `ahead` vectors further on are asked for.
-<%def name="multiply(tile, space, taps, tap, group, first_output, first_input, count, ahead)">\
+## those `further` vectors on are asked for. A job takes `times` steps in all.
+<%def name="multiply(tile, space, taps, tap, group, first_output, first_input, count, further, times)">\
 <%
   inputs, outputs, terms = convolution.inputs, convolution.outputs, convolution.terms
   if convolution.transposed:
@@ -155,36 +174,27 @@ for (int pixel = 0; pixel < ${patch.size}; pixel++) {
   large = convolution.groups * taps * convolution.filter_vectors(outputs) > kernel.target.cache_vectors / 2
 %>\
 % if convolution.channel_lanes:
-for (int c = 0; c < min(${count} * ${lanes}, ${terms} - ${first_input} * ${lanes}); c++) {
+<%call expr="paced('c', f'min({count} * {lanes}, {terms} - {first_input} * {lanes})', terms, tile.step, times)">
   __global const floats *weights = ${filters} + ((${filter}) * ${taps} + ${tap}) * ${terms} + ${first_input} * ${lanes} + c;
   ${tile_step(tile, lambda row: f"weights[{row * taps * terms}]",
               lambda n: f"*values{n}" if convolution.depthwise else f"(({space} const float *)values{n})[c]")}
-}
+</%call>
 % else:
-for (int c = 0; c < ${count}; c++) {
+<%call expr="paced('c', count, terms, tile.step, times)">
   const uint filter = ${filter};
   __global const floats *vector = ${filters} + ((int)(filter / ${lanes}) * ${taps} + ${tap}) * ${channels} + ${channel};
   __global const float *weights = (__global const float *)vector + filter % ${lanes};
   % if large:
-  PREFETCH(vector + ${ahead}${f" + filter % {tile.rows}" if convolution.transposed else ""});
+  PREFETCH(vector + ${further}${f" + filter % {tile.rows}" if convolution.transposed else ""});
   % endif
   ${tile_step(tile, lambda row: f"weights[{row * pitch}]", lambda n: f"values{n}[c]")}
-}
+</%call>
 % endif
 </%def>
 
-## While multiplying, ask for a little of what is needed next, so that memory and arithmetic are
-## busy at once. Step `step` of `steps` takes its share of `pixels` by `channels`, in short runs.
-## The body sees `pixel` and gives the coordinates; `fetch` takes a channel and gives statements.
-<%def name="prefetch(step, steps, pixels, channels, fetch)">\
-<%
-  run = min(channels, 8)
-  runs = pieces(channels, run)
-  each = pieces(pixels * runs, steps)
-%>\
-for (int n = (${step}) * ${each}; n < min((${step} + 1) * ${each}, ${pixels * runs}); n++) {
-  ${digits("n", "pixel piece", runs)}
-  ${caller.body()}
-  for (int c = 0; c < ${run}; c++) ${fetch(f"piece * {run} + c")}
-}
+## List for prefetching `channels` channels of an image, from `first` on, at each of `pixels`.
+## `locate` declares the `block`, `row` and `column` of `pixel`.
+<%def name="want(image, pixels, first, channels, locate)">\
+<% at = Point("block", "row", "column", f"{first} + c") %>\
+${ahead.want(pixels, channels, locate, f"if ({image.contains(*at[1:])}) {image.prefetch(kernel, at)}") if ahead.enabled else ""}
 </%def>

@@ -27,6 +27,10 @@ INLINE floats ${name}(floats x) {
 % if target.memory_hints:
 #define PREFETCH(address) __builtin_prefetch((const void *)(size_t)(address), 0, 2)
 #define STREAM(value, address) __builtin_nontemporal_store(value, address)
+#define WANT(address) if (listed < capacity) list[listed++] = (size_t)(address)
+#define FETCH_SOME(cycles)                                                   ${"\\"}
+  for (credit += (long)listed * cycles; credit >= job_cycles && fetched < listed; credit -= job_cycles, fetched++) ${"\\"}
+    for (int line = 0; line < ${run * lanes // 16}; line++) PREFETCH(list[fetched] + line * 64)
 % else:
 #define PREFETCH(address)
 % endif

@@ -18,11 +18,7 @@
   counts = pieces(inputs, blocking.inputs), pieces(outputs, blocking.outputs)
   span = tiling.width + tiling.columns - 1
 
-  turns = tiling.area * vectors // tile.columns * channels // tile.rows
-
-  def fetch_result(k):
-      at = Point("block", "top + y", "left + x", f"first_output + {k}")
-      return f"if ({convolution.result.contains(at.row, at.column)}) {convolution.result.prefetch(kernel, at)}"
+  times = tiling.area * vectors // tile.columns * channels // tile.rows * run * steps
 
   def store_gradient(i, j, value):
       return f"{gradients}[({i} * {span} + {j}) * {turned_pitch} + (vector * {run} + t) * {steps} + step] = {value};"
@@ -48,6 +44,10 @@ ${share("job", blocking.jobs)} {
 
   ${share("run", f"(tiles + {run - 1}) / {run}", "part", blocking.parts)} {
     const int tile_count = min(${run}, tiles - run * ${run});
+    ${ahead.restart()}
+    ${want_source(f"(run + 1) * {run}", run, "first_input", blocking.inputs)}
+    ${want(convolution.result, run * tiling.height * tiling.width, "first_output", blocking.outputs,
+           capture(tile_pixel, f"(run + 1) * {run}", tiling.height, tiling.width))}
     for (int t = 0; t < tile_count; t++) {
       ${locate(f"run * {run} + t")}
       for (int c = 0; c < input_count; c++)
@@ -64,24 +64,17 @@ ${share("job", blocking.jobs)} {
       }
     }
 
-    int turn = 0;
     for (int element = 0; element < ${tiling.area}; element++)
     for (int vector = 0; vector < vector_count; vector += ${tile.columns})
-    for (int c = 0; c < input_count; c += ${tile.rows}, turn++) {
-      % if convolution.outgrows_cache(kernel.target):
-      ${prefetch_source("turn", turns, f"(run + 1) * {run}", run, "first_input", blocking.inputs)}
-      <%call expr="prefetch('turn', turns, run * tiling.height * tiling.width, blocking.outputs, fetch_result)">
-        ${digits("pixel", "t y x", tiling.height, tiling.width)}
-        ${locate(f"(run + 1) * {run} + t")}
-      </%call>
-      % endif
+    for (int c = 0; c < input_count; c += ${tile.rows}) {
       ${sources.space} const floats *values = ${sources} + element * ${source_pitch} + c * ${run};
       ${gradients.space} const floats *factors = ${gradients} + element * ${turned_pitch} + vector * ${run * steps};
       ${sums.space} floats *tile = ${sums} + element * ${element_pitch} + c * ${sum_pitch} + vector;
       ${clear_tile(tile)}
-      for (int step = 0; step < tile_count * ${steps}; step++)
+      <%call expr="paced('step', f'tile_count * {steps}', run * steps, tile.step, times)">
         ${tile_step(tile, lambda row: capture(repeated, sources.space, f"values + {row * run}", fold, "step"),
                     lambda column: f"factors[{column * run * steps} + step]")}
+      </%call>
       ${store_tile(tile, lambda row, column: f"tile[{row * sum_pitch + column}]", "+=")}
     }
   }

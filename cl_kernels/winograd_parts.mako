@@ -1,5 +1,5 @@
 ## Pieces that the Winograd kernels share.
-<%namespace file="parts.mako" import="digits, prefetch"/>
+<%namespace file="parts.mako" import="digits, want"/>
 
 ## Apply one matrix down the columns of a tile and another along its rows.
 ## `load(row, column, into)` and `store(row, column, value)` give statements.
@@ -48,18 +48,19 @@ const int top = tile_row * ${tiling.height}, left = tile_column * ${tiling.width
 ${transform(matrices, load, lambda i, j, value: f"{place(f'({i} * {len(matrices[1])} + {j})')} = {value};")}
 </%def>
 
-## Prefetch the source of `count` tiles, less the columns that each shares with the one before it.
-<%def name="prefetch_source(step, steps, first_tile, count, first_channel, channels)">\
-<%
-  source, tiling, (above, before) = convolution.source, blocking.tiling, convolution.margins
-  height = tiling.height + tiling.rows - 1
+## Declare where `pixel` lies, counting through boxes at the corners of the tiles from `first` on.
+<%def name="tile_pixel(first, height, width, down=0, across=0)">\
+${digits("pixel", "t y x", height, width)}
+${locate(f"{first} + t")}
+const int row = top + y + ${down}, column = left + x + ${across};
+</%def>
 
-  def fetch(c):
-      at = Point("block", f"top + y - {above}", f"left + x + {tiling.columns - 1 - before}", f"{first_channel} + {c}")
-      return f"if ({source.contains(*at[1:])}) {source.prefetch(kernel, at)}"
+## List the source of `count` tiles, less the columns that each shares with the one before it.
+<%def name="want_source(first_tile, count, first_channel, channels)">\
+<%
+  tiling, (above, before) = blocking.tiling, convolution.margins
+  height = tiling.height + tiling.rows - 1
+  place = capture(tile_pixel, first_tile, height, tiling.width, -above, tiling.columns - 1 - before)
 %>\
-<%call expr="prefetch(step, steps, count * height * tiling.width, channels, fetch)">
-  ${digits("pixel", "t y x", height, tiling.width)}
-  ${locate(f"{first_tile} + t")}
-</%call>
+${want(convolution.source, count * height * tiling.width, first_channel, channels, place)}
 </%def>

@@ -88,10 +88,10 @@ class Code:
 
 
 class Prefetching(Code):
-    """Asks the cache for what the same code would load. The arithmetic is left for dead."""
+    """Lists for prefetching what the same code would load. The arithmetic is left for dead."""
 
     def load(self, node: Node, at: Point) -> str:
         if node.shape.batched:
             pointer = self.kernel.pointer(self.kernel.tensors[node])
-            self.lines.append(f"PREFETCH({pointer} + {at.index(node.shape)});")
+            self.lines.append(f"WANT({pointer} + {at.index(node.shape)});")
         return self.repeat("0.0f")

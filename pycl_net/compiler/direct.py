@@ -144,7 +144,7 @@ def _blockings(convolution: Convolution, target: Target) -> Iterator[Blocking]:
                 + 8 * (pixels * rounds + patch.size)
                 + moving * copying(scratch, target)
                 + together * patch.size * inputs * MEMORY / 2
-                + products * (terms * tile.step + rounds * phases * tile.flush)
+                + products * (terms * tile.step + rounds * taps + rounds * phases * tile.flush)
                 + filters_spill
                 * filters
                 * MEMORY

@@ -69,13 +69,14 @@ def turned_tile(
 
 @dataclass(frozen=True)
 class Blocking:
-    """A job: some channels and filters, or several whole groups, over one part of the patches."""
+    """A job: some channels and filters of every group, over one part of the patches."""
 
     cycles: float
     parts: int
     jobs: int
     patch: Patch
     groups: int
+    """How many are staged at a time."""
     inputs: int
     outputs: int
     turned: TurnedTile
@@ -118,7 +119,7 @@ def _blockings(convolution: Convolution, target: Target) -> Iterator[Blocking]:
         filters = min(cut, outputs)
         vectors = together * turned.vectors(filters, lanes)
         sums = window.taps * round_up(channels, turned.channels) * vectors
-        count = pieces(groups, together) * pieces(inputs, channels) * pieces(outputs, filters)
+        count = pieces(inputs, channels) * pieces(outputs, filters)
         for patch in patches(convolution, (1, 1)):
             pixels = patch.blocks * down.staged(patch.height) * across.staged(patch.width)
             staged, gradients = pixels * together * channels, patch.size * vectors * steps
@@ -136,8 +137,13 @@ def _blockings(convolution: Convolution, target: Target) -> Iterator[Blocking]:
                 / (tile.rows * tile.columns)
                 * (products + 2 * tile.flush + 4 * patch.blocks * patch.height)
             )
+            rounds = pieces(groups, together)
             cycles, parts = best_parts(
-                count, patch_count(convolution, patch), step, sums * MEMORY, target
+                count,
+                patch_count(convolution, patch),
+                rounds * step,
+                rounds * sums * MEMORY,
+                target,
             )
             yield Blocking(cycles, parts, count * parts, patch, together, channels, filters, turned)
 

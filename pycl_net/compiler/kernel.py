@@ -12,6 +12,7 @@ from pycl_net.compiler.code import Code, Prefetching
 from pycl_net.compiler.fusion import Group
 from pycl_net.compiler.layout import Point, pieces, round_up
 from pycl_net.compiler.memory import Tensor
+from pycl_net.compiler.prefetch import Prefetcher
 from pycl_net.compiler.target import Target
 from pycl_net.compiler.templates import render
 from pycl_net.graph import Node, Shape
@@ -67,6 +68,7 @@ class Kernel:
         """The C type and name of each number that is given at run time."""
         self.scratches: list[Scratch] = []
         self.reductions: list[Reduction] = []
+        self.prefetcher = Prefetcher()
         self.workers = 1
         self.streamed = False
         self.source = ""
@@ -85,7 +87,9 @@ class Kernel:
         """Render the kernel. Its arguments are whatever the template turns out to ask for."""
         self._prepare_sums()
         lanes = self.target.lanes
-        body = render(template, kernel=self, lanes=lanes, **values)
+        body = render(template, kernel=self, lanes=lanes, ahead=self.prefetcher, **values)
+        if self.prefetcher.enabled:
+            self.scratch("wanted", pieces(2 * self.prefetcher.capacity + 1, lanes))
         self.source = render("frame", kernel=self, lanes=lanes, body=body)
         self.label = label
         return self
@@ -172,7 +176,7 @@ class Kernel:
         return str(code)
 
     def prefetch(self, node: Node, at: Point) -> str:
-        """Statements that bring what `load` will touch into the cache."""
+        """Statements that list for the prefetcher what `load` will touch."""
         code = Prefetching(self)
         code.value(node, at)
         return str(code)

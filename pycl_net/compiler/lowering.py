@@ -34,8 +34,10 @@ class Lowering:
         else:
             yield from self._convolve(group, anchor)
 
-    def _kernel(self, group: Group) -> Kernel:
-        return Kernel(self._target, group, self._tensors, self._partials)
+    def _kernel(self, group: Group, convolution: Convolution | None = None) -> Kernel:
+        kernel = Kernel(self._target, group, self._tensors, self._partials)
+        kernel.prefetcher.enabled = bool(convolution and convolution.outgrows_cache(self._target))
+        return kernel
 
     def _vectors(self, shape: Shape) -> int:
         return vector_count(shape, self._target.lanes, self._batch_size)
@@ -78,7 +80,9 @@ class Lowering:
         plain = direct.choose(convolution, self._target)
         fast = winograd.choose(unstrided, self._target)
         if fast is None or not self._prefers(fast.cycles, plain.cycles):
-            yield direct.write(self._kernel(group), convolution, plain, self._tensors[filters])
+            yield direct.write(
+                self._kernel(group, convolution), convolution, plain, self._tensors[filters]
+            )
             return
         key = filters, anchor.detail, fast.tiling
         if (transformed := self._transformed.get(key)) is None:
@@ -89,7 +93,7 @@ class Lowering:
             if transformed.vectors <= max(2 * images, self._target.cache_vectors):
                 self._transformed[key] = transformed
             yield kernel
-        yield winograd.write(self._kernel(group), unstrided, fast, transformed)
+        yield winograd.write(self._kernel(group, convolution), unstrided, fast, transformed)
 
     def _filter_gradient(self, group: Group, anchor: Node) -> Iterator[Kernel]:
         convolution = self._convolution(group, anchor)
@@ -103,9 +107,11 @@ class Lowering:
             result = Tensor(parts * result.vectors)
             self._partials[anchor] = Partials(result, parts)
         if fast is None:
-            yield direct_gradient.write(self._kernel(group), convolution, plain, result)
+            yield direct_gradient.write(
+                self._kernel(group, convolution), convolution, plain, result
+            )
         else:
-            yield winograd.write_gradient(self._kernel(group), unstrided, fast, result)
+            yield winograd.write_gradient(self._kernel(group, convolution), unstrided, fast, result)
         if parts > 1:
             yield self._map(Group(group.number, anchor.shape, members=[anchor], stores=[anchor]))
 

@@ -11,6 +11,7 @@ from pycl_net.compiler.assembly import Assembly
 from pycl_net.compiler.kernel import EXAMPLES, Kernel
 from pycl_net.compiler.layout import Floats, from_channel_lanes, from_lanes
 from pycl_net.compiler.lowering import bytes_setting
+from pycl_net.compiler.prefetch import RUN
 from pycl_net.compiler.target import Target
 from pycl_net.compiler.templates import render
 from pycl_net.graph import Node
@@ -148,7 +149,7 @@ class Plan:
         """Build one program, in which layers of the same shape share a kernel."""
         sources = dict.fromkeys(kernel.source for kernel in kernels)
         names = {source: f"kernel{number}" for number, source in enumerate(sources)}
-        self.source = render("program", target=self.target, names=names)
+        self.source = render("program", target=self.target, run=RUN, names=names)
         program = self.device.build(self.source)
         launches = []
         for kernel in kernels:

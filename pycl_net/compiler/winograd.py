@@ -99,7 +99,7 @@ def _transform_cycles(tiling: Tiling, kind: str) -> float:
     down, across = tiling.matrices(kind)
     arithmetic = product(down).operations * len(across[0]) + product(across).operations * len(down)
     loads, stores = len(down[0]) * len(across[0]), len(down) * len(across)
-    return arithmetic / 2 + 2.5 * (loads + stores) + 10
+    return arithmetic / 2.5 + 2.5 * (loads + stores) + 10
 
 
 @functools.lru_cache(maxsize=1024)
