@@ -64,6 +64,8 @@ class Net:
         if not isinstance(self.loss, Loss):
             raise NetError(f"the loss is {loss!r}; give one such as pycl_net.CrossEntropy()")
         self.output_shape = self.stack.rows[-1].shape
+        if isinstance(classes, str):
+            raise NetError(f"classes is {classes!r}; give a list with one name for each class")
         self.classes = None if classes is None else tuple(map(str, classes))
         self.seed = (
             int(np.random.default_rng().integers(2**31))
@@ -140,8 +142,12 @@ class Net:
             raise NetError(
                 f"the weights do not fit the net; missing: {missing}; unknown: {unknown}"
             )
-        arrays = {name: np.asarray(weights[name], np.float32) for name in shapes}
+        arrays = {}
         for name, shape in shapes.items():
+            try:
+                arrays[name] = np.asarray(weights[name], np.float32)
+            except (TypeError, ValueError) as error:
+                raise NetError(f"{name} is not an array of numbers ({error})") from error
             if arrays[name].shape != shape:
                 raise NetError(f"{name} has shape {arrays[name].shape}, but the net needs {shape}")
         with self.lock:

@@ -3,7 +3,7 @@
 import click
 
 from pycl_net.cli.options import CONTEXT, version_option
-from pycl_net.cli.session import session, tell
+from pycl_net.cli.outcome import reporting, tell
 from pycl_net.errors import DeviceError
 from pycl_net.report.tables import device_table
 from pycl_net.runtime import list_devices
@@ -19,7 +19,7 @@ def main() -> None:
 @main.command()
 def devices() -> None:
     """List the OpenCL devices, best first, and whether each works."""
-    with session():
+    with reporting():
         found = list_devices()
         if found:
             print(*device_table(found), sep="\n", flush=True)

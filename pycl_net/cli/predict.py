@@ -5,7 +5,7 @@ import sys
 import click
 
 from pycl_net.cli.options import CONTEXT, DEVICE_OPTIONS, SectionedCommand, option, version_option
-from pycl_net.cli.session import session, tell
+from pycl_net.cli.outcome import reporting, tell
 from pycl_net.data.files import as_path
 from pycl_net.errors import SettingError
 from pycl_net.net import load
@@ -40,7 +40,7 @@ def main(
     gpu_index: int | None,
 ) -> None:
     """Print what MODEL predicts for every example in each INPUT. No labels are needed."""
-    with session():
+    with reporting():
         net = load(as_path(model), device=Device(device, gpu_index=gpu_index))
         if top is not None and net.loss.task == "regress":
             raise SettingError(f"--top ranks classes, but {model} predicts values; leave it out")

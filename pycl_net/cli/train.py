@@ -7,7 +7,7 @@ from typing import Any
 import click
 
 from pycl_net.cli.options import CONTEXT, SectionedCommand, version_option
-from pycl_net.cli.session import session, tell
+from pycl_net.cli.outcome import reporting, tell
 from pycl_net.cli.train_options import SECTIONS
 from pycl_net.recipes import Job, Settings
 from pycl_net.report.tables import epoch_line, layer_table
@@ -32,7 +32,7 @@ def main(**options: Any) -> None:
       pycl-train --dataset digits
       pycl-train --train train-images-idx3-ubyte.gz --netdef 8c5z-relu-mp2-10n
     """
-    with session():
+    with reporting():
         job = Job(Settings(**{name: value for name, value in options.items() if value is not None}))
         _introduce(job)
         try:

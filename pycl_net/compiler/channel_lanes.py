@@ -19,6 +19,8 @@ class _UnsupportedError(Exception):
 
 def rewrite(outputs: Sequence[Node], lanes: int, batch_size: int) -> list[Node] | None:
     """The outputs in the new graph, or None if it has an operation that needs batch lanes."""
+    if not all(node.shape.batched for node in outputs):
+        return None
     rewriter = _Rewriter(lanes, batch_size)
     try:
         for node in graph.ancestry(outputs):

@@ -132,7 +132,7 @@ def _blockings(convolution: Convolution, target: Target) -> Iterator[Blocking]:
                 + (staged + gradients) * copying(staged + gradients + sums / 4, target)
                 + together
                 * patch.size
-                * (turned.turning(filters, lanes) + (channels + filters) * MEMORY)
+                * (turned.turning(filters, lanes) + (channels + filters) * MEMORY / 2)
                 + sums
                 / (tile.rows * tile.columns)
                 * (products + 2 * tile.flush + 4 * patch.blocks * patch.height)

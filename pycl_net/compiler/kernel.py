@@ -61,7 +61,8 @@ class Kernel:
         tensors: Mapping[Node, Tensor],
         partials: dict[Node, Partials],
     ) -> None:
-        self.target, self.group, self.tensors, self.partials = target, group, tensors, partials
+        self.target: Target = target
+        self.group, self.tensors, self.partials = group, tensors, partials
         self.pointers: dict[Tensor, str] = {}
         self.written: set[Tensor] = set()
         self.settings: dict[str, tuple[str, str]] = {}

@@ -12,6 +12,7 @@ from pycl_net.errors import DataError
 
 # A label this large is an identifier or a measurement, and naming every class below it is slow.
 MOST_UNNAMED_CLASSES = 1_000_000
+_VALUES_AT_ONCE = 1 << 20
 
 
 class Dataset:
@@ -59,6 +60,21 @@ class Dataset:
         if self.y is None:
             raise DataError(f"{self.name} has no labels; give some, as in Dataset(x, y)")
         return self.y
+
+    def check_finite(self) -> None:
+        """Refuse NaN and infinity, and numbers that would become infinite in float32."""
+        if self.x.dtype.kind != "f":
+            return
+        at_once = max(1, _VALUES_AT_ONCE // self.x[0].size)
+        for start in range(0, len(self), at_once):
+            with np.errstate(over="ignore"):
+                values = self.x[start : start + at_once].astype(np.float32, copy=False)
+            finite = np.isfinite(values).all((1, 2, 3))
+            if not finite.all():
+                raise DataError(
+                    f"{self.name}: example {start + finite.argmin()} has a value that is not a "
+                    "finite number; fill it in or drop it"
+                )
 
     def take(
         self, indices: Sequence[int] | NDArray[np.integer[Any]]

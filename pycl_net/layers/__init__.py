@@ -1,11 +1,11 @@
 """Layers, losses and the netdef language. They add operations to a graph, and know no device."""
 
-from pycl_net.layers.activations import ACTIVATIONS, Activation, register_activation
+from pycl_net.layers.activations import ACTIVATIONS, Activation
 from pycl_net.layers.base import KEYS, Context, Layer, Parameter, Randomness
 from pycl_net.layers.branches import Add, Branches, Concatenate, Residual
 from pycl_net.layers.initializers import INITIALIZERS, initial_weights
 from pycl_net.layers.inputs import Input, Normalization
-from pycl_net.layers.language import netdef
+from pycl_net.layers.language import netdef, register_activation
 from pycl_net.layers.losses import (
     TARGETS,
     BinaryCrossEntropy,

@@ -1,12 +1,11 @@
 """Elementwise activations: one formula each, from which the gradient follows."""
 
 import math
-import re
 from collections.abc import Callable
 from dataclasses import dataclass
 
 from pycl_net import graph
-from pycl_net.errors import NetError, SettingError
+from pycl_net.errors import NetError
 from pycl_net.graph import Node, where_greater
 from pycl_net.layers.base import Context, Layer
 
@@ -29,18 +28,6 @@ ACTIVATIONS: dict[str, Callable[[Node], Node]] = {
     "silu": lambda x: x * graph.sigmoid(x),
     "hardswish": lambda x: x * _relu6(x + 3) * (1 / 6),
 }
-
-
-def register_activation(name: str, formula: Callable[[Node], Node]) -> None:
-    """Make a formula in `pycl_net.graph` operations usable in netdefs, layers and model files."""
-    if not re.fullmatch(r"[a-z][a-z0-9_]*", name):
-        raise SettingError(f"{name!r} cannot name an activation; use lower-case letters and digits")
-    if name in _BUILT_IN:
-        raise SettingError(f"{name!r} is a built-in activation; choose another name")
-    ACTIVATIONS[name] = formula
-
-
-_BUILT_IN = frozenset(ACTIVATIONS)
 
 
 @dataclass(frozen=True, repr=False)

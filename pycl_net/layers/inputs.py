@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike, NDArray
 from pycl_net import graph
 from pycl_net.checks import entry, real, reals, settle, whole
 from pycl_net.data import Dataset
-from pycl_net.errors import DataError, NetError
+from pycl_net.errors import NetError
 from pycl_net.graph import Node, Shape
 from pycl_net.layers.base import Context, Layer
 
@@ -108,11 +108,7 @@ class _Sample:
             values = x.swapaxes(0, 1).reshape(x.shape[1] if apart else 1, -1).astype(np.float64)
             low, high = values.min(1), values.max(1)
             if not np.isfinite([low, high]).all():
-                bad = chosen[start + np.isfinite(x).all((1, 2, 3)).argmin()]
-                raise DataError(
-                    f"{data.name}: example {bad} has a value that is not a finite number; "
-                    f"fill it in or drop it"
-                )
+                data.check_finite()
             mean = values.mean(1)
             values -= mean[:, None]
             squares = np.einsum("ij,ij->i", values, values)

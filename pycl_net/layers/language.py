@@ -7,7 +7,8 @@ from typing import Any
 
 import lark
 
-from pycl_net.errors import Error, NetError
+from pycl_net.errors import Error, NetError, SettingError
+from pycl_net.graph import Node
 from pycl_net.layers.activations import ACTIVATIONS, Activation
 from pycl_net.layers.base import Layer
 from pycl_net.layers.branches import Residual
@@ -64,6 +65,7 @@ _PLAIN: dict[str, Callable[[Fields], Layer]] = {
     rf"rt(?P<distance>{_NUMBER})": lambda fields: RandomTranslation(fields["distance"]),
     rf"rp(?P<size>{_NUMBER})": lambda fields: RandomPatch(fields["size"]),
 }
+_BUILT_IN = (*ACTIVATIONS, *_WEIGHTED, *_PLAIN, "nobias", "z", "padzeros")
 _EXAMPLES = "32c3z, 32c3zs2g4, dw3z, 10n, mp2, ap2, gap, bn, drop0.2, up2, rt2, rp24, res(...)"
 
 
@@ -86,6 +88,15 @@ def netdef(text: str) -> list[Layer]:
         raise reader.error(
             error.pos_in_stream or 0, 1, f"{error.char!r} does not belong here"
         ) from None
+
+
+def register_activation(name: str, formula: Callable[[Node], Node]) -> None:
+    """Make a formula in `pycl_net.graph` operations usable in netdefs, layers and model files."""
+    if not re.fullmatch(r"[a-z][a-z0-9_]*", name):
+        raise SettingError(f"{name!r} cannot name an activation; use lower-case letters and digits")
+    if any(re.fullmatch(pattern, name) for pattern in _BUILT_IN):
+        raise SettingError(f"{name!r} is built-in already; choose another name")
+    ACTIVATIONS[name] = formula
 
 
 @functools.cache

@@ -54,6 +54,8 @@ class Job(Callback):
             clip_norm=settings.clip_norm,
             average=settings.average,
         )
+        # Compiling now refuses a net that is too large for the device before anything is written.
+        self.trainer.plans(self.train.targets())
 
     def run(self, callbacks: Iterable[Callback] = ()) -> list[Epoch]:
         """Train. Each epoch is saved and logged before `callbacks` hear of it."""
@@ -66,7 +68,7 @@ class Job(Callback):
         )
 
     def on_epoch(self, record: Epoch) -> None:
-        self.outputs.record(self.net, record)
+        self.outputs.record(self.net, record, save=record["epoch"] == self.trainer.kept_epoch)
 
 
 def _make_net(settings: Settings, train: Dataset) -> Net:

@@ -3,15 +3,12 @@
 import itertools
 import json
 import logging
-import math
 import tempfile
 from pathlib import Path
 
-import numpy as np
-
 from pycl_net.data.files import as_path, open_content
 from pycl_net.data.readers import READERS
-from pycl_net.errors import DivergedError, Error, SettingError
+from pycl_net.errors import Error, SettingError
 from pycl_net.net import Net
 from pycl_net.recipes.settings import AnyPath, Settings, option
 from pycl_net.training import Epoch
@@ -33,23 +30,14 @@ class Outputs:
             raise SettingError(f"--output and --log are both {self.log}; give each its own file")
         self.saved: Epoch | None = None
         """The epoch whose weights the model file holds."""
-        self._keeps_best = settings.patience is not None
-        self._lowest_loss = math.inf
 
-    def record(self, net: Net, epoch: Epoch) -> None:
-        # A step's loss is from before its update, so the trainer cannot see the last one go wrong.
-        loss = epoch["validation_loss"] or 0.0
-        if not (math.isfinite(loss) and all(np.isfinite(w).all() for w in net.weights().values())):
-            raise DivergedError(
-                f"the net's values are not finite numbers after epoch {epoch['epoch']}; "
-                "lower the learning rate or clip the gradients"
-            )
+    def record(self, net: Net, epoch: Epoch, *, save: bool) -> None:
         try:
             if self.saved is None:
                 _set_aside([path for path in (self.model, self.log) if path and path.exists()])
-            if not self._keeps_best or loss < self._lowest_loss:
+            if save:
                 net.save(self.model)
-                self.saved, self._lowest_loss = epoch, loss
+                self.saved = epoch
             if self.log:
                 with self.log.open("a", encoding="utf-8") as file:
                     file.write(json.dumps(epoch) + "\n")

@@ -10,7 +10,6 @@ from pycl_net.checks import whole
 from pycl_net.data import load_dataset
 from pycl_net.net import Net
 from pycl_net.recipes.settings import AnyPath
-from pycl_net.recipes.sources import check_finite
 
 
 @dataclass(frozen=True)
@@ -42,7 +41,7 @@ def predict_files(net: Net, paths: Iterable[AnyPath]) -> Predictions:
     parts = [np.empty((0, net.output_shape.entry_size), np.float32)]
     for path in paths:
         data = load_dataset(path, labels=False)
-        check_finite(data)
+        data.check_finite()
         parts.append(net.predict(data).reshape(len(data), -1))
         inputs += (f"{data.name}:{index}" for index in range(len(data)))
     return Predictions(net.loss.task, net.class_names, inputs, np.concatenate(parts))

@@ -8,8 +8,6 @@ from pycl_net.recipes.settings import Settings
 
 Split = tuple[Dataset, Dataset | None]
 
-_VALUES_AT_ONCE = 1 << 20
-
 
 def load_split(settings: Settings, given: Split | None) -> Split:
     train, validate = _load(settings, given)
@@ -36,21 +34,8 @@ def _load(settings: Settings, given: Split | None) -> Split:
 
 def _first(data: Dataset, count: int | None) -> Dataset:
     data = data if count is None else data.head(count)
-    check_finite(data)
+    data.check_finite()
     return data
-
-
-def check_finite(data: Dataset) -> None:
-    if data.x.dtype.kind != "f":
-        return
-    at_once = max(1, _VALUES_AT_ONCE // data.x[0].size)
-    for start in range(0, len(data), at_once):
-        finite = np.isfinite(data.x[start : start + at_once]).all((1, 2, 3))
-        if not finite.all():
-            raise DataError(
-                f"{data.name}: example {start + finite.argmin()} has a value that is not a finite "
-                "number; fill it in or drop it"
-            )
 
 
 def has_labels(data: Dataset) -> bool:

@@ -4,14 +4,14 @@ import math
 import time
 from collections import deque
 from collections.abc import Iterable
-from typing import Any, TypedDict
+from typing import Any, NoReturn, TypedDict
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from pycl_net import graph
 from pycl_net.checks import real, whole
-from pycl_net.compiler import Plan, Results
+from pycl_net.compiler import Floats, Plan, Results
 from pycl_net.data import Dataset
 from pycl_net.errors import DataError, DivergedError, SettingError
 from pycl_net.graph import Node
@@ -107,6 +107,8 @@ class Trainer:
         self.learning_rate = optimizer.learning_rate
         """May be changed between steps."""
         self.steps = self.epochs = 0
+        self.kept_epoch = 0
+        """The epoch whose weights `fit` will leave in the net, if it ends now."""
         self._augmentation = augmentation or Augmentation()
         clip_norm = None if clip_norm is None else real("clip_norm", clip_norm, above=0)
         average = None if average is None else real("average", average, least=0, below=1)
@@ -153,12 +155,15 @@ class Trainer:
             self.net.check_data(validate)
 
         history: list[Epoch] = []
-        best: tuple[float, int, dict[str, Any]] | None = None
+        lowest, best = math.inf, None
         for epoch in range(1, epochs + 1):
             start = time.perf_counter()
             score = self._train_epoch(train, epoch, epochs, shuffle, callbacks)
-            self.use_average()
-            checked = None if validate is None else self.net.evaluate(validate)
+            weights, checked = self._check_epoch(train, validate, epoch)
+            if not (patience and checked):
+                self.kept_epoch = epoch
+            elif checked.loss < lowest:
+                self.kept_epoch, lowest, best = epoch, checked.loss, weights
             record = Epoch(
                 epoch=epoch,
                 seconds=time.perf_counter() - start,
@@ -171,13 +176,10 @@ class Trainer:
             history.append(record)
             for callback in callbacks:
                 callback.on_epoch(record)
-            if patience and checked:
-                if best is None or checked.loss < best[0]:
-                    best = checked.loss, epoch, self.net.weights()
-                elif epoch - best[1] >= patience:
-                    break
+            if patience and epoch - self.kept_epoch >= patience:
+                break
         if best is not None:
-            self.net.set_weights(best[2])
+            self.net.set_weights(best)
         return history
 
     def use_average(self) -> None:
@@ -194,6 +196,23 @@ class Trainer:
         if progress is None or self.schedule is None:
             return self.learning_rate
         return self.learning_rate * real("the schedule's factor", self.schedule(progress), least=0)
+
+    def _check_epoch(
+        self, train: Dataset, validate: Dataset | None, epoch: int
+    ) -> tuple[dict[str, Floats], Score | None]:
+        """The weights to deploy and their validation score, unless they have gone wrong."""
+        self.use_average()
+        # A step's loss is from before its update, so it cannot tell that the last one went wrong.
+        weights = self.net.weights()
+        problem = f"the net's values are not finite numbers after epoch {epoch}"
+        if not all(np.isfinite(array).all() for array in weights.values()):
+            _diverged(train, problem)
+        if validate is None:
+            return weights, None
+        score = self.net.evaluate(validate)
+        if not math.isfinite(score.loss):
+            _diverged(validate, problem)
+        return weights, score
 
     def _train_epoch(
         self, data: Dataset, epoch: int, epochs: int, shuffle: bool, callbacks: list[Callback]
@@ -217,9 +236,8 @@ class Trainer:
             if number >= _STEPS_AHEAD:
                 score += queued.popleft().score
                 if not math.isfinite(score.total_loss):
-                    raise _diverged(
-                        data, batches[number - _STEPS_AHEAD], epoch, number - _STEPS_AHEAD + 1
-                    )
+                    moment = f"at step {number - _STEPS_AHEAD + 1} of epoch {epoch}"
+                    _diverged(data, f"the loss is not a finite number {moment}")
                 for callback in callbacks:
                     callback.on_batch(epoch, score)
         return score
@@ -275,14 +293,9 @@ class Trainer:
         return self._plans[kind]
 
 
-def _diverged(data: Dataset, batch: NDArray[Any], epoch: int, step: int) -> Exception:
-    finite = np.isfinite(data.take(batch)[0]).all((1, 2, 3))
-    if not finite.all():
-        return DataError(
-            f"{data.name}: example {batch[finite.argmin()]} has a value that is not a finite "
-            "number; fill it in or drop it"
-        )
-    return DivergedError(
-        f"the loss is not a finite number at step {step} of epoch {epoch}; "
-        "lower the learning rate, normalise the inputs or clip the gradients"
+def _diverged(data: Dataset, problem: str) -> NoReturn:
+    # Looking for bad input only now costs a healthy run nothing.
+    data.check_finite()
+    raise DivergedError(
+        f"{problem}; lower the learning rate, normalise the inputs or clip the gradients"
     )

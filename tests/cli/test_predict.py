@@ -73,7 +73,9 @@ def test_regression_gives_values_in_the_targets_units(run, predict, write_set):
 
 
 def test_multilabel_lists_every_likely_label(predict):
-    net = pn.Net([pn.Input(1, 6, 6), pn.Dense(3)], loss=pn.BinaryCrossEntropy(), classes="xyz")
+    net = pn.Net(
+        [pn.Input(1, 6, 6), pn.Dense(3)], loss=pn.BinaryCrossEntropy(), classes=list("xyz")
+    )
     net.set_weights({"dense1.weight": np.zeros((3, 36)), "dense1.bias": [1, -1, 2]})
     net.save("model.safetensors")
     assert objects(predict(B, "--format", "jsonl"))[0]["labels"] == ["x", "z"]

@@ -7,6 +7,7 @@ from comparison import assert_close, assert_same_weights, compare, draw_batch, m
 from reference import Reference, loss_of
 
 import pycl_net as pn
+from pycl_net.compiler.layout import from_channel_lanes
 
 NET = stack((3, 10, 9), "6c3z-bn-relu-mp2-res(9c3zs2-bn-silu-dw3z)-5c5z-tanh-4n")
 FORCED = [
@@ -64,6 +65,19 @@ def test_an_earlier_batch_leaves_nothing_in_dead_lanes(each_device, winograd):
         outcomes.append(({"loss": float(trainer.step(x[:3], y[:3]))}) | net.weights())
     assert np.isfinite(outcomes[1]["loss"])
     assert_same_weights(*outcomes)
+
+
+@pytest.mark.parametrize("forced", [{}, *FORCED], ids=str)
+def test_few_examples_put_channels_in_the_lanes(each_device, forced):
+    branches = pn.Branches([pn.netdef("16c1"), pn.netdef("5c3z")])
+    body = pn.netdef("32c3zs2-bn-relu-dw3z-ap2-up2-res(20c5z-gelu)-mp3zs2-1c1-19n")
+    layers = [pn.Input(3, 17, 14), branches, *body]
+    net = make_net(each_device, layers, forced)
+    x = draw_batch(net, 3)[0]
+    expected = Reference(layers, net.weights()).eval()(torch.tensor(x).double()).flatten(1)
+    assert_close(net.predict(x), expected.softmax(1), "probabilities", 5e-5)
+    (plan,) = net._plans.values()
+    assert plan.unpack is from_channel_lanes
 
 
 def gradient_plan(device, netdef, **forced):

@@ -30,7 +30,7 @@ def test_values_and_gradients_of_the_words_for_formulas(each_device):
     ours += [graph.gradients(result, [feed])[feed] for result in ours]
     theirs += [torch.autograd.grad(result.sum(), x)[0] for result in theirs]
     plan = Plan(each_device, Target.of(each_device.limits), 5, ours)
-    results = plan({"x": values}, 5, wait=True)
+    results = plan({"x": values}, 5)
     for number, expected in enumerate(theirs):
         assert_close(results[number], expected, f"output {number}", 1e-5)
 

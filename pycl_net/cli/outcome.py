@@ -20,8 +20,13 @@ def tell(message: str) -> None:
 class _Messages(logging.Handler):
     """Looks up standard error each time, since a progress bar replaces it to stay below."""
 
+    _last = ""
+
     def emit(self, record: logging.LogRecord) -> None:
-        tell(record.getMessage())
+        # A run builds several programs, and need say so only once.
+        if record.getMessage() != self._last:
+            self._last = record.getMessage()
+            tell(self._last)
 
 
 class _Terminated(BaseException):
@@ -38,7 +43,7 @@ def _end(status: int, message: str) -> NoReturn:
 
 
 @contextmanager
-def session() -> Iterator[None]:
+def reporting() -> Iterator[None]:
     logger, handler = logging.getLogger("pycl_net"), _Messages()
     logger.setLevel(logging.INFO)
     logger.addHandler(handler)
