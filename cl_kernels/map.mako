@@ -1,8 +1,9 @@
 ## Evaluates a group at every point of its shape. A job is a run of channels at one pixel.
-<%namespace file="parts.mako" import="digits, share"/>\
+<%namespace file="parts.mako" import="digits, share, taken"/>\
 <% runs = pieces(shape.channels, run) %>\
 ${share("job", f"{kernel.blocks(shape)} * {shape.height * shape.width * runs}")} {
   ${digits("job", "block row column run", shape.height, shape.width, runs)}
-  for (int channel = run * ${run}; channel < min((run + 1) * ${run}, ${shape.channels}); channel++)
-    ${kernel.finish(Point("block", "row", "column", "channel"))}
+  const int first = run * ${run};
+  for (int c = 0; c < ${taken("first", run, shape.channels)}; c++)
+    ${kernel.finish(Point("block", "row", "column", "first + c"))}
 }

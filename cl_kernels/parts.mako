@@ -14,9 +14,14 @@ for (int ${name} = (long)(${count}) * ${part} / ${parts}, ${name}_end = (long)($
      ${name} < ${name}_end; ${name}++)\
 </%def>
 
-## How many of `total` a piece of `size` holds when it starts at `first`.
+## How many of `total` a piece of `size` holds when it starts at `first`. Never `min(1, ...)`:
+## Intel's compiler has been seen to get loops with that bound wrong.
 <%def name="taken(first, size, total)">\
-${min(size, total) if size >= total or total % size == 0 else f"min({size}, {total} - {first})"}\
+% if size == 1 or isinstance(total, int) and (size >= total or total % size == 0):
+${size if size == 1 else min(size, total)}\
+% else:
+min(${size}, ${total} - ${first})\
+% endif
 </%def>
 
 ## A loop of `count` turns, `most` at most, with a little prefetching after every few. A turn takes
@@ -27,7 +32,7 @@ ${min(size, total) if size >= total or total % size == 0 else f"min({size}, {tot
 for (int start = 0; start < ${count}; start += ${turns}) {
   ${ahead.step(cycles * turns, pieces(times, turns))}
   #pragma unroll 1
-  for (int ${name} = start; ${name} < min(start + ${turns}, ${count}); ${name}++) {
+  for (int ${name} = start; ${name} < start + ${taken("start", turns, count)}; ${name}++) {
     ${caller.body()}
   }
 }

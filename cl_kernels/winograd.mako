@@ -45,7 +45,7 @@ ${share("job", f"(tiles + {count - 1}) / {count} * {shares}")} {
   }
 
   for (int chunk = first_output; chunk < last_output; chunk += ${blocking.chunk}) {
-    const int output_count = min(${blocking.chunk}, last_output - chunk);
+    const int output_count = ${taken("chunk", blocking.chunk, "last_output")};
     for (int element = 0; element < ${tiling.area}; element++)
     for (int k = 0; k < output_count; k += ${tile.rows}) {
       % for column in range(count):
@@ -57,7 +57,7 @@ ${share("job", f"(tiles + {count - 1}) / {count} * {shares}")} {
       ${store_tile(tile, lambda row, column: f"tile[{column * blocking.chunk + row}]")}
     }
 
-    for (int t = 0; t < min(${count}, tiles - first_tile); t++) {
+    for (int t = 0; t < ${taken("first_tile", count, "tiles")}; t++) {
       ${locate("first_tile + t")}
       for (int k = 0; k < output_count; k++) {
         floats values[${tiling.height}][${tiling.width}];

@@ -43,7 +43,7 @@ ${share("job", blocking.jobs)} {
   for (int i = 0; i < ${sums.vectors}; i++) ${sums}[i] = 0.0f;
 
   ${share("run", f"(tiles + {run - 1}) / {run}", "part", blocking.parts)} {
-    const int tile_count = min(${run}, tiles - run * ${run});
+    const int tile_count = ${taken(f"run * {run}", run, "tiles")};
     ${ahead.restart()}
     ${want_source(f"(run + 1) * {run}", run, "first_input", blocking.inputs)}
     ${want(convolution.result, run * tiling.height * tiling.width, "first_output", blocking.outputs,

@@ -18,8 +18,8 @@ def prepare() -> None:
     cl._PYOPENCL_NO_CACHE = True
     # Kernels use local memory as cache-sized scratch, and Intel's default is 256 KB.
     os.environ.setdefault("CL_CONFIG_CPU_FORCE_LOCAL_MEM_SIZE", "1MB")
-    # With its vectoriser comes a loop optimiser that turns some of our nests into wrong results
-    # or endless loops (seen in 2026.2). The kernels are vectorised already.
+    # The kernels are vectorised already, and the only miscompilations seen on Intel's runtime
+    # (2026.2) needed its vectoriser to be on.
     os.environ["CL_CONFIG_USE_VECTORIZER"] = "False"
     os.environ.setdefault("POCL_CACHE_DIR", str(cache.folder() / "pocl"))
     # Intel's wheel has an ICD file, but outside the loader's search and with a wrong path in it.

@@ -12,6 +12,7 @@ from pycl_net.compiler.layout import from_channel_lanes
 NET = stack((3, 10, 9), "6c3z-bn-relu-mp2-res(9c3zs2-bn-silu-dw3z)-5c5z-tanh-4n")
 FORCED = [
     {"fuse": False},
+    {"cache": 8192, "memory_hints": False},
     {"winograd": True, "cores": 7},
     {"winograd": False, "cores": 64},
     {"winograd": True, "lanes": 8, "registers": 16, "cores": 1},
@@ -48,6 +49,14 @@ def test_error_of_the_three_passes(each_device, shape, token, winograd):
     pn.Trainer(net, pn.SGD(1e6), 8).step(x, y)
     ((name, after),) = net.weights().items()
     assert_close((before[name] - after) / 1e6, reference[0].weight.grad, name, 5e-5)
+
+
+def test_no_loop_is_bounded_by_the_least_of_one_and_another(each_device):
+    """Intel's compiler gets such loops wrong. This net is one that would have them."""
+    layers = stack((1, 8, 7), pn.Convolution(1, (3, 1), padding=(1, 0)), "relu-mp3-2n")
+    forced = {"lanes": 8, "registers": 16, "cores": 1, "cache": 65536, "winograd": True}
+    net = compare(each_device, layers, (40,), forced=forced)
+    assert not any("min(1," in plan.source for plan in net._plans.values())
 
 
 @pytest.mark.parametrize("winograd", [True, False])

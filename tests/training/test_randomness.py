@@ -24,9 +24,7 @@ def variants(device, change):
     plan = Plan(device, Target.of(device.limits), COUNT, [output])
     x = np.broadcast_to(IMAGE, (COUNT, *IMAGE.shape))
     keys = np.random.default_rng(0).random(COUNT, np.float32)
-    images, reordered = (
-        plan({"x": x, KEYS: order}, COUNT, wait=True)[0] for order in (keys, keys[::-1])
-    )
+    images, reordered = (plan({"x": x, KEYS: order}, COUNT)[0] for order in (keys, keys[::-1]))
     np.testing.assert_array_equal(images, reordered[::-1], "draws must follow from the key alone")
     return images
 
