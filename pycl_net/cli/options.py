@@ -7,6 +7,8 @@ import click
 
 CONTEXT = {"help_option_names": ["-h", "--help"], "max_content_width": 100}
 
+COUNT = click.IntRange(min=1)
+
 version_option = click.version_option(package_name="pycl-net", message="pycl-net %(version)s")
 
 

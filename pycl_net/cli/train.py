@@ -1,26 +1,16 @@
 """`pycl-train`."""
 
-import sys
-from contextlib import ExitStack
 from typing import Any
 
 import click
 
 from pycl_net.cli.options import CONTEXT, SectionedCommand, version_option
-from pycl_net.cli.outcome import reporting, tell
+from pycl_net.cli.outcome import reporting
+from pycl_net.cli.running import run
 from pycl_net.cli.train_options import SECTIONS
 from pycl_net.recipes import Job, Settings
-from pycl_net.report.tables import epoch_line, layer_table
+from pycl_net.report.tables import layer_table
 from pycl_net.report.text import plain
-from pycl_net.training import Callback, Epoch
-
-
-class _EpochLines(Callback):
-    def __init__(self, epochs: int) -> None:
-        self._epochs = epochs
-
-    def on_epoch(self, record: Epoch) -> None:
-        print(epoch_line(record, self._epochs), flush=True)
 
 
 @click.command("pycl-train", cls=SectionedCommand, sections=SECTIONS, context_settings=CONTEXT)
@@ -35,11 +25,7 @@ def main(**options: Any) -> None:
     with reporting():
         job = Job(Settings(**{name: value for name, value in options.items() if value is not None}))
         _introduce(job)
-        try:
-            _run(job)
-        finally:
-            if saved := job.outputs.saved:
-                tell(f"Saved the weights of epoch {saved['epoch']} in {job.settings.output}")
+        run(job)
 
 
 def _introduce(job: Job) -> None:
@@ -55,17 +41,3 @@ def _introduce(job: Job) -> None:
         "",
     ]
     print(*map(plain, lines), sep="\n", flush=True)
-
-
-def _run(job: Job) -> None:
-    callbacks: list[Callback] = [_EpochLines(job.epochs)]
-    with ExitStack() as stack:
-        if sys.stderr.isatty():
-            from pycl_net.cli.progress import ProgressBar
-
-            bar = ProgressBar(job.epochs, len(job.train))
-            stack.enter_context(bar.display)
-            callbacks.append(bar)
-        history = job.run(callbacks)
-    if len(history) < job.epochs:
-        tell("Stopped early, since the validation loss is no longer falling.")

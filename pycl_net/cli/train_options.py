@@ -2,24 +2,15 @@
 
 import click
 
-from pycl_net.cli.options import DEVICE_OPTIONS, option
-from pycl_net.data import PRESETS
+from pycl_net.cli.data_options import DATA_OPTIONS
+from pycl_net.cli.options import COUNT, DEVICE_OPTIONS, option
 from pycl_net.layers import INITIALIZERS
-from pycl_net.recipes.job import NORMALIZATIONS
+from pycl_net.recipes.nets import NORMALIZATIONS
 from pycl_net.recipes.objectives import REGRESSION_LOSSES, TASKS
 from pycl_net.recipes.optimization import OPTIMIZERS
 
-_COUNT = click.IntRange(min=1)
-
 SECTIONS = {
-    "Data": [
-        option("--train", str, "PATH", "Training examples. Their labels are found beside them."),
-        option("--validate", str, "PATH", "Examples to measure after each epoch."),
-        option("--dataset", str, "NAME", f"In place of both: {', '.join(PRESETS)}."),
-        option("--data-dir", str, "DIR", "Where that set's files are. Default: download them."),
-        option("--num-train", _COUNT, "N", "Use the first N training examples."),
-        option("--num-validate", _COUNT, "N", "Use the first N validation examples."),
-    ],
+    "Data": DATA_OPTIONS,
     "Net": [
         option(
             "--netdef",
@@ -28,13 +19,20 @@ SECTIONS = {
             "Such as 8c5z-relu-mp2-16c5z-relu-mp3-150n-tanh-10n. "
             "Default: a net and a recipe chosen for the data.",
         ),
+        option(
+            "--pretrained",
+            str,
+            "NAME_OR_FILE",
+            "Fine-tune this net, such as timm/resnet18.a1_in1k, or a model or ONNX file.",
+        ),
+        option("--freeze", str, "PART", "With --pretrained: what to leave as it is."),
         option("--init", click.Choice(list(INITIALIZERS)), None, "First weights. Default: he."),
-        option("--ensemble", _COUNT, "N", "Train N nets, and average their predictions."),
+        option("--ensemble", COUNT, "N", "Train N nets, and average their predictions."),
     ],
     "Input scaling": [
         option("--normalization", click.Choice(NORMALIZATIONS), None, "Default: stddev."),
         option("--normalization-deviations", float, "F", "Deviations that map to 1. Default: 1."),
-        option("--normalization-examples", _COUNT, "N", "Examples to measure. Default: 10000."),
+        option("--normalization-examples", COUNT, "N", "Examples to measure. Default: 10000."),
         click.Option(
             ["--per-channel/--no-per-channel"],
             default=None,
@@ -72,8 +70,8 @@ SECTIONS = {
         option("--clip-norm", float, "F", "Limit the norm of all the gradients together."),
     ],
     "Training": [
-        option("--epochs", _COUNT, "N", "Default: 10 to 30, more for less data."),
-        option("--batch-size", _COUNT, "N", "Default: 128, or chosen with the net."),
+        option("--epochs", COUNT, "N", "Default: 10 to 30, more for less data."),
+        option("--batch-size", COUNT, "N", "Default: 128, or chosen with the net."),
         option(
             "--augment",
             str,
@@ -82,7 +80,7 @@ SECTIONS = {
             "contrast=F and cutout=PIXELS, as in shift=2,flip.",
         ),
         option("--average", float, "DECAY", "Keep a moving average of the weights, as with 0.99."),
-        option("--patience", _COUNT, "N", "Stop N epochs after the best one, and keep that."),
+        option("--patience", COUNT, "N", "Stop N epochs after the best one, and keep that."),
         option("--seed", int, "N", "Default: a random one, which is printed."),
     ],
     "Device": DEVICE_OPTIONS,

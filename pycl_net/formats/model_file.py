@@ -27,6 +27,8 @@ class Model:
     classes: Sequence[str] | None
     ensemble: int
     weights: Mapping[str, NDArray[np.float32]]
+    preprocessing: Mapping[str, Any] | None = None
+    """How files become examples, as JSON."""
 
 
 def write_model(path: Path, model: Model) -> None:
@@ -37,6 +39,7 @@ def write_model(path: Path, model: Model) -> None:
             "loss": _describe(model.loss),
             "classes": model.classes,
             "ensemble": model.ensemble,
+            "preprocessing": model.preprocessing,
         }
     )
     metadata = {
@@ -62,8 +65,9 @@ def read_model(path: Path) -> Model:
             raise NetError("it has been damaged or altered since it was saved")
         model = json.loads(metadata["model"])
         layers = [_rebuild(layer, Layer) for layer in model["layers"]]
+        loss = _rebuild(model["loss"], Loss)
         return Model(
-            layers, _rebuild(model["loss"], Loss), model["classes"], model["ensemble"], weights
+            layers, loss, model["classes"], model["ensemble"], weights, model["preprocessing"]
         )
     except Error as error:
         raise NetError(f"{path}: {error}") from None

@@ -18,6 +18,7 @@ from pycl_net.graph import Node
 from pycl_net.layers import KEYS, TARGETS, Randomness, Score
 from pycl_net.net import EXAMPLES, Net
 from pycl_net.training.augmentation import Augmentation
+from pycl_net.training.feeding import Feeder
 from pycl_net.training.optimizers import Optimizer
 from pycl_net.training.schedules import Schedule
 from pycl_net.training.updater import Updater
@@ -155,10 +156,10 @@ class Trainer:
             self.net.check_data(validate)
 
         history: list[Epoch] = []
-        lowest, best = math.inf, None
+        lowest, best, feeder = math.inf, None, Feeder(self.net, train)
         for epoch in range(1, epochs + 1):
             start = time.perf_counter()
-            score = self._train_epoch(train, epoch, epochs, shuffle, callbacks)
+            score = self._train_epoch(train, feeder, epoch, epochs, shuffle, callbacks)
             weights, checked = self._check_epoch(train, validate, epoch)
             if not (patience and checked):
                 self.kept_epoch = epoch
@@ -215,7 +216,13 @@ class Trainer:
         return weights, score
 
     def _train_epoch(
-        self, data: Dataset, epoch: int, epochs: int, shuffle: bool, callbacks: list[Callback]
+        self,
+        data: Dataset,
+        feeder: Feeder,
+        epoch: int,
+        epochs: int,
+        shuffle: bool,
+        callbacks: list[Callback],
     ) -> Score:
         self.epochs += 1
         random = np.random.default_rng([self.net.seed, 1, self.epochs])
@@ -225,12 +232,11 @@ class Trainer:
             order[start : start + self.batch_size] for start in range(0, len(data), self.batch_size)
         ]
 
-        score = Score()
+        score, fed = Score(), feeder.batches(batches)
         queued: deque[StepLoss] = deque()
         for number in range(len(batches) + _STEPS_AHEAD):
             if number < len(batches):
-                x, y = data.take(batches[number])
-                assert y is not None
+                x, y = next(fed)
                 progress = (epoch - 1 + number / len(batches)) / epochs
                 queued.append(self._step(x, y, keys[batches[number]], progress, wait=False))
             if number >= _STEPS_AHEAD:

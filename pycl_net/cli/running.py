@@ -1,0 +1,39 @@
+"""Run a job, and tell the terminal how it goes."""
+
+import sys
+from contextlib import ExitStack
+
+from pycl_net.cli.outcome import tell
+from pycl_net.recipes import Job
+from pycl_net.report.tables import epoch_line
+from pycl_net.training import Callback, Epoch
+
+
+class _EpochLines(Callback):
+    def __init__(self, epochs: int) -> None:
+        self._epochs = epochs
+
+    def on_epoch(self, record: Epoch) -> None:
+        print(epoch_line(record, self._epochs), flush=True)
+
+
+def run(job: Job) -> None:
+    try:
+        _show(job)
+    finally:
+        if saved := job.outputs.saved:
+            tell(f"Saved the weights of epoch {saved['epoch']} in {job.settings.output}")
+
+
+def _show(job: Job) -> None:
+    callbacks: list[Callback] = [_EpochLines(job.epochs)]
+    with ExitStack() as stack:
+        if sys.stderr.isatty():
+            from pycl_net.cli.progress import ProgressBar
+
+            bar = ProgressBar(job.epochs, len(job.train))
+            stack.enter_context(bar.display)
+            callbacks.append(bar)
+        history = job.run(callbacks)
+    if len(history) < job.epochs:
+        tell("Stopped early, since the validation loss is no longer falling.")
