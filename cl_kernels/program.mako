@@ -8,33 +8,7 @@ typedef uint${lanes} uints;
 #define INLINE static inline __attribute__((always_inline))
 #define LANE (ints)(${", ".join(map(str, range(lanes)))})
 
-## Neighbouring lanes added: those of `a` fill the lower half, those of `b` the upper.
-#define ADD_PAIRS(a, b) ((floats)((a).even, (b).even) + (floats)((a).odd, (b).odd))
-
-## Every lane gets the sum, or the largest, of all the lanes.
-% for name, formula in ("lane_sum", "x + other"), ("lane_max", "(other > x) | (other != other) ? other : x"):
-INLINE floats ${name}(floats x) {
-  floats other;
-  % for bit in range(lanes.bit_length() - 1):
-  other = x.s${"".join(f"{lane ^ 1 << bit:x}" for lane in range(lanes))};
-  x = ${formula};
-  % endfor
-  return x;
-}
-% endfor
-
-## OpenCL's own `prefetch` does nothing on the CPU runtimes.
-% if target.memory_hints:
-#define PREFETCH(address) __builtin_prefetch((const void *)(size_t)(address), 0, 2)
-#define STREAM(value, address) __builtin_nontemporal_store(value, address)
-#define WANT(address) if (listed < capacity) list[listed++] = (size_t)(address)
-#define FETCH_SOME(cycles)                                                   ${"\\"}
-  for (credit += (long)listed * cycles; credit >= job_cycles && fetched < listed; credit -= job_cycles, fetched++) ${"\\"}
-    for (int line = 0; line < ${run * lanes // 16}; line++) PREFETCH(list[fetched] + line * 64)
-% else:
-#define PREFETCH(address)
-% endif
-
+${prelude}
 #define ADD_SUM(sums, channel, value, alive) sums[channel] += alive ? value : (floats)(0.0f)
 
 ## Moments are taken about the first value seen, so a large mean costs no digits of the variance.
@@ -64,6 +38,5 @@ INLINE floats uniform_floats(floats keys, uint stream, uint element) {
 }
 
 % for source, name in names.items():
-__kernel __attribute__((reqd_work_group_size(1, 1, 1)))
-void ${name}${source}
+${source.replace("KERNEL_NAME", name)}
 % endfor

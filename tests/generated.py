@@ -17,6 +17,7 @@ CHOICES = [
     [{}, {}, {}, {"fuse": False}],
     [{}, {"winograd": True}, {"winograd": False}],
     [{"lanes": 8, "registers": 16}, {"lanes": 16, "registers": 32}],
+    [{}, {"bands": True}],
     [{}, {"cores": 1}, {"cores": 7}, {"cores": 64}],
     [{}, {}, {"cache": 16384}, {"cache": 65536, "local_memory": 4096}],
 ]
@@ -28,7 +29,7 @@ def generate(random, depth=5, widest=12):
     layers = [pn.Input(*shape)]
     layers += _layers(random, layers, random.randint(2, depth), widest)
     layers += [*random.choice([[], [pn.GlobalAveragePool()]]), pn.Dense(random.randint(2, 7))]
-    batch = random.choice([6, 8, 15, 16, 17, 33])
+    batch = random.choice([6, 8, 15, 16, 17, 20, 33])
     return {
         "layers": layers,
         "batches": (batch, random.randint(5, batch)),

@@ -3,10 +3,10 @@
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
+from pycl_net.compiler.cpu.lowering import CpuLowering
 from pycl_net.compiler.fusion import fuse, in_memory
-from pycl_net.compiler.kernel import Kernel
+from pycl_net.compiler.kernel import Entry
 from pycl_net.compiler.layout import to_lanes
-from pycl_net.compiler.lowering import Lowering
 from pycl_net.compiler.memory import Tensor, place_by_lifetime, place_together, vector_count
 from pycl_net.compiler.target import Target
 from pycl_net.graph import Node, ancestry
@@ -46,7 +46,8 @@ class Assembly:
         others += zip(outputs, self.outputs, strict=True)
         results = [self._send(value, place, copy=value in self._tensors) for value, place in others]
 
-        lowering = Lowering(target, batch_size, self._tensors)
+        lowering = CpuLowering(target, batch_size, self._tensors)
+        self.prelude = lowering.prelude()
         groups = fuse(results + assigned, set(assigned), enabled=target.fuse)
         kernels = [kernel for group in groups for kernel in lowering.kernels(group)]
         _check_order(kernels, {self._tensors[node] for node in assigned})
@@ -84,7 +85,7 @@ class Assembly:
         return result
 
 
-def _depending_only_on(fixed: set[Tensor], kernels: Sequence[Kernel]) -> list[Kernel]:
+def _depending_only_on(fixed: set[Tensor], kernels: Sequence[Entry]) -> list[Entry]:
     found = []
     for kernel in kernels:
         if not kernel.settings and kernel.pointers.keys() - kernel.written <= fixed:
@@ -93,7 +94,7 @@ def _depending_only_on(fixed: set[Tensor], kernels: Sequence[Kernel]) -> list[Ke
     return found
 
 
-def _check_order(kernels: Sequence[Kernel], variables: set[Tensor]) -> None:
+def _check_order(kernels: Sequence[Entry], variables: set[Tensor]) -> None:
     overwritten: set[Tensor] = set()
     for kernel in kernels:
         if not overwritten.isdisjoint(kernel.pointers):

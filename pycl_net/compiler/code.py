@@ -15,13 +15,16 @@ if TYPE_CHECKING:
     from pycl_net.compiler.kernel import Kernel
 
 
+Result = Callable[[str, str], str]
+"""An anchor's value, from the row and column within the pool's window; 0 and 0 with no pool."""
+
+
 class Code:
-    def __init__(
-        self, kernel: Kernel, given: Mapping[Node, Callable[[Point], str]] | None = None
-    ) -> None:
-        """`given` holds the nodes that the template has computed, as expressions of a point."""
+    def __init__(self, kernel: Kernel, given: Mapping[Node, Result] | None = None) -> None:
+        """`given` holds the nodes that the template has computed."""
         self.kernel: Kernel = kernel
         self.lines: list[str] = []
+        self.tap = "0", "0"
         self._given = given or {}
         self._names = (f"v{number}" for number in itertools.count())
         self._known: dict[object, str] = {}
@@ -44,7 +47,7 @@ class Code:
 
     def _fetch(self, node: Node, at: Point) -> str:
         if node in self._given:
-            return self.let(self._given[node](at))
+            return self.let(self._given[node](*self.tap))
         return self.load(node, at) if self.kernel.loads(node) else evaluate(self, node, at)
 
     def scalar(self, node: Node, index: str) -> str:
@@ -86,12 +89,9 @@ class Code:
         with self.block(f"for (int {index} = 0; {index} < {count}; {index}++)"):
             yield index
 
-
-class Prefetching(Code):
-    """Lists for prefetching what the same code would load. The arithmetic is left for dead."""
-
-    def load(self, node: Node, at: Point) -> str:
-        if node.shape.batched:
-            pointer = self.kernel.pointer(self.kernel.tensors[node])
-            self.lines.append(f"WANT({pointer} + {at.index(node.shape)});")
-        return self.repeat("0.0f")
+    def total(self, count: int, term: Callable[[str], str]) -> str:
+        """The sum, in a fixed order, of `term(index)` for each index below `count`."""
+        total = self.variable("0.0f")
+        with self.loop(count) as index:
+            self.assign(total, f"{total} + {term(index)}")
+        return total

@@ -3,15 +3,18 @@
 A dense layer is a convolution too: its filters are as large as its input.
 """
 
-import itertools
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 
+from pycl_net.compiler.axes import Axis
+from pycl_net.compiler.code import Result
 from pycl_net.compiler.formulas import inside
 from pycl_net.compiler.kernel import Kernel
 from pycl_net.compiler.layout import Point, pieces
-from pycl_net.compiler.target import Target
-from pycl_net.compiler.tiles import Tile
 from pycl_net.graph import Node, Shape, Slide, Window
+
+Cell = tuple[int, int]
+"""So many rows by so many columns of pixels."""
 
 
 @dataclass(frozen=True)
@@ -21,7 +24,7 @@ class Image:
     node: Node = field(compare=False)
     shape: Shape
     """The part of the tensor that matters. The rest is zero, or is not wanted."""
-    cell: tuple[int, int] = (1, 1)
+    cell: Cell = (1, 1)
     margin: tuple[int, int] = (0, 0)
     """How far before the tensor's corner the first cell starts."""
 
@@ -49,9 +52,6 @@ class Image:
             f"(int)((uint)({at.channel}) % {channels})",
         )
 
-    def prefetch(self, kernel: Kernel, at: Point) -> str:
-        return kernel.prefetch(self.node, self.unfold(at))
-
     def filters(self, filters: Node) -> "Image":
         """The filters that slide over this image, folded in the same way."""
         return Image(filters, filters.shape, self.cell)
@@ -63,6 +63,14 @@ class Image:
     def load(self, kernel: Kernel, at: Point, into: str, masked: bool = False) -> str:
         return kernel.load(self.node, self.unfold(at), into, masked=masked)
 
+    def finish(self, kernel: Kernel, at: Point, result: Result, pool: Cell = (1, 1)) -> str:
+        """The epilogue. `at` counts in windows of the pool."""
+        return kernel.finish(self.unfold(at), result)
+
+    def each(self, at: Point, statements: Callable[[Point], str], pool: Cell = (1, 1)) -> str:
+        """The statements for whatever a point of this image stands for in the tensor."""
+        return statements(self.unfold(at))
+
 
 @dataclass(frozen=True)
 class Convolution:
@@ -73,7 +81,7 @@ class Convolution:
     window: Window
     groups: int
     transposed: bool
-    pool: tuple[int, int]
+    pool: Cell
     """The cells of the result that the epilogue takes at once."""
     blocks: int
     lanes: int
@@ -83,6 +91,7 @@ class Convolution:
     """Whether a vector of either image holds channels, not examples."""
     depthwise: bool
     """Whether, with channels in the lanes, each of them has a filter to itself."""
+    first_block: int = 0
 
     @classmethod
     def of(cls, anchor: Node, pool: Window | None, blocks: int, lanes: int) -> "Convolution":
@@ -159,29 +168,25 @@ class Convolution:
         )
         return rows, columns
 
+    @property
+    def axes(self) -> tuple[Axis, Axis]:
+        rows, columns = self.window.rows, self.window.columns
+        return Axis.of(rows, self.transposed), Axis.of(columns, self.transposed)
+
+    @property
+    def suits_winograd(self) -> bool:
+        slides = self.window.rows, self.window.columns
+        plain = all(slide.stride == slide.dilation == 1 for slide in slides)
+        return plain and self.groups == 1 and not self.depthwise and self.window.taps > 1
+
+    def live_blocks(self, kernel: Kernel) -> str:
+        """How many of its blocks have a live lane."""
+        live = f"{kernel.blocks(self.result.shape)} - {self.first_block}"
+        return f"clamp({live}, 0, {self.blocks})"
+
     def filter_vectors(self, outputs: int) -> float:
         """The size of one tap of the filters for so many outputs."""
         return outputs * self.terms / (1 if self.channel_lanes else self.lanes)
-
-    def tiles(self, target: Target) -> list[Tile]:
-        """Tiles of outputs by pixels, whose filters lie in one vector or fill whole ones."""
-        if self.channel_lanes:
-            rows = [count for count in range(1, 9) if self.outputs % count == 0]
-        else:
-            powers = (1 << power for power in range(self.lanes.bit_length()))
-            rows = [count for count in powers if self.groups == 1 or self.outputs % count == 0]
-        columns = range(1, 15 if self.channel_lanes else 9)
-        tiles = (Tile(*size, self.channel_lanes) for size in itertools.product(rows, columns))
-        return [tile for tile in tiles if tile.fits(target)]
-
-    def outgrows_cache(self, target: Target) -> bool:
-        """Whether the images come from so far that it pays to ask for them early."""
-        vectors = self.blocks * (self.source.shape.entry_size + self.result.shape.entry_size)
-        return target.memory_hints and vectors > 2 * target.cores * target.cache_vectors
-
-    def output_unit(self, tile: Tile) -> int:
-        """The outputs are divided among jobs in multiples of this."""
-        return tile.rows if self.channel_lanes else self.lanes
 
     def __str__(self) -> str:
         rows, columns = self.window.rows, self.window.columns
@@ -193,7 +198,7 @@ class Convolution:
         )
 
 
-def _whole_cells(node: Node, cell: tuple[int, int]) -> Image:
+def _whole_cells(node: Node, cell: Cell) -> Image:
     """A pool discards the rows and columns that do not fill a window."""
     height, width = node.shape.height // cell[0] * cell[0], node.shape.width // cell[1] * cell[1]
     return Image(node, node.shape._replace(height=height, width=width))

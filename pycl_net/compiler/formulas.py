@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import math
 from collections.abc import Callable
 from typing import TYPE_CHECKING
@@ -9,6 +10,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from pycl_net.compiler.layout import Point
+from pycl_net.compiler.memory import Partials
 from pycl_net.graph import Node, Shape, Slide
 
 if TYPE_CHECKING:
@@ -29,7 +31,8 @@ ELEMENTWISE = {
     "log": "log({0})",
     "log1p": "log1p({0})",
     "erf": "erf({0})",
-    "tanh": "tanh({0})",
+    # Some drivers overflow to NaN on large arguments. A NaN must stay one, so this is no `clamp`.
+    "tanh": "tanh({0} > 20.0f ? (floats)(20.0f) : {0} < -20.0f ? (floats)(-20.0f) : {0})",
     "sigmoid": "1.0f / (1.0f + exp(-{0}))",
     "relu": "{0} < 0.0f ? (floats)(0.0f) : {0}",
     "where_greater": "{0} > {1} ? {2} : {3}",
@@ -127,6 +130,7 @@ def _over_window(code: Code, node: Node, at: Point, visit: Callable[[str, str], 
         )
         padded = rows.padding or columns.padding
         with code.block(f"if ({inside(source.shape, row, column)})" if padded else ""):
+            code.tap = down, across
             value = code.value(source, at._replace(row=row, column=column))
             visit(value, f"{down} * {columns.size} + {across}")
 
@@ -191,50 +195,50 @@ def _unpool(code: Code, node: Node, at: Point) -> str:
 def _sum_to(code: Code, node: Node, at: Point) -> str:
     (source,) = node.inputs
     have, want = source.shape, node.shape
-    total = code.variable("0.0f")
-    with (
-        code.loop(have.height // want.height) as row,
-        code.loop(have.width // want.width) as column,
-        code.loop(have.channels // want.channels) as channel,
-    ):
-        steps = zip(at, ("0", row, column, channel), strict=True)
-        value = code.value(source, Point(*(f"{start} + {step}" for start, step in steps)))
-        code.assign(total, f"{total} + {value}")
-    return total
+    sizes = have.height // want.height, have.width // want.width, have.channels // want.channels
 
-
-def _over_parts(
-    code: Code, node: Node, at: Point, term: Callable[..., str], fields: int = 1
-) -> str:
-    """Add up, in a fixed order, a term of each worker's partial results."""
-    tensor, parts = code.kernel.partials[node]
-    size, pointer = tensor.vectors // (parts * fields), code.kernel.pointer(tensor)
-    total = code.variable("0.0f")
-    with code.loop(parts) as part:
-        values = (
-            code.let(f"{pointer}[({part} * {fields} + {field}) * {size} + {at.index(node.shape)}]")
-            for field in range(fields)
+    def term(index: str) -> str:
+        steps = (
+            f"{start} + (int)((uint){index} / {math.prod(sizes[axis + 1 :])} % {sizes[axis]})"
+            for axis, start in enumerate(at[1:])
         )
-        code.assign(total, f"{total} + {term(*values)}")
-    return total
+        return code.value(source, Point(at.block, *steps))
+
+    return code.total(math.prod(sizes), term)
+
+
+def _over_parts(code: Code, node: Node, at: Point, term: Callable[..., str] = str) -> str:
+    """Add up a term of each of the partial results that earlier kernels left."""
+
+    def of_part(partials: Partials, part: str) -> str:
+        tensor, parts, fields = partials
+        size, pointer = tensor.vectors // (parts * fields), code.kernel.pointer(tensor)
+        starts = (f"({part} * {fields} + {field}) * {size}" for field in range(fields))
+        return term(*(code.let(f"{pointer}[{start} + {at.index(node.shape)}]") for start in starts))
+
+    totals = (
+        code.total(partials.parts, functools.partial(of_part, partials))
+        for partials in code.kernel.partials[node]
+    )
+    return code.let(" + ".join(totals))
 
 
 def _channel_mean(code: Code, node: Node, at: Point) -> str:
-    count = _over_parts(code, node, at, lambda count, mean, squares: count, 3)
+    count = _over_parts(code, node, at, lambda count, mean, squares: count)
     # The second pass mends the rounding of the first, which matters when the mean is large.
-    pivot = _over_parts(code, node, at, lambda n, mean, squares: f"{n} / {count} * {mean}", 3)
-    rest = _over_parts(code, node, at, lambda n, mean, squares: f"{n} * ({mean} - {pivot})", 3)
+    pivot = _over_parts(code, node, at, lambda n, mean, squares: f"{n} / {count} * {mean}")
+    rest = _over_parts(code, node, at, lambda n, mean, squares: f"{n} * ({mean} - {pivot})")
     return code.let(f"{pivot} + {rest} / {count}")
 
 
 def _channel_variance(code: Code, node: Node, at: Point) -> str:
     overall = code.value(node.inputs[1], at)
-    count = _over_parts(code, node, at, lambda count, mean, squares: count, 3)
+    count = _over_parts(code, node, at, lambda count, mean, squares: count)
 
     def term(count: str, mean: str, squares: str) -> str:
         return f"({squares} + {count} * ({mean} - {overall}) * ({mean} - {overall}))"
 
-    return code.let(f"{_over_parts(code, node, at, term, 3)} / {count}")
+    return code.let(f"{_over_parts(code, node, at, term)} / {count}")
 
 
 _FORMULAS: dict[str, Callable[[Code, Node, Point], str]] = {
@@ -257,8 +261,10 @@ _FORMULAS: dict[str, Callable[[Code, Node, Point], str]] = {
     "sum_pool": _sum_pool,
     "unpool": _unpool,
     "sum_to": _sum_to,
-    "channel_sum": lambda code, node, at: _over_parts(code, node, at, str),
-    "filter_gradient": lambda code, node, at: _over_parts(code, node, at, str),
+    "convolve": _over_parts,
+    "convolve_transposed": _over_parts,
+    "filter_gradient": _over_parts,
+    "channel_sum": _over_parts,
     "channel_mean": _channel_mean,
     "channel_variance": _channel_variance,
 }

@@ -3,6 +3,7 @@
 import bisect
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
@@ -34,6 +35,19 @@ class Tensor:
     buffer: Buffer | None = None
     offset: int = 0
     version: Version | None = None
+
+    def overlaps(self, other: "Tensor") -> bool:
+        if self.buffer is None or self.buffer is not other.buffer:
+            return self is other
+        return -self.vectors < self.offset - other.offset < other.vectors
+
+
+class Partials(NamedTuple):
+    """Results that are still to be added up, stored as [part][field][the result's own order]."""
+
+    tensor: Tensor
+    parts: int
+    fields: int = 1
 
 
 def vector_count(shape: Shape, lanes: int, batch_size: int = 0) -> int:

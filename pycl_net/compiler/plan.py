@@ -6,12 +6,11 @@ from typing import Any
 
 import numpy as np
 
-from pycl_net.compiler import channel_lanes
 from pycl_net.compiler.assembly import Assembly
-from pycl_net.compiler.kernel import EXAMPLES, Kernel
+from pycl_net.compiler.cpu import channel_lanes
+from pycl_net.compiler.kernel import EXAMPLES, Entry
 from pycl_net.compiler.layout import Floats, from_channel_lanes, from_lanes
 from pycl_net.compiler.lowering import bytes_setting
-from pycl_net.compiler.prefetch import RUN
 from pycl_net.compiler.target import Target
 from pycl_net.compiler.templates import render
 from pycl_net.graph import Node
@@ -88,7 +87,7 @@ class Plan:
         self._examples = 0
         self._settings: dict[str, float] = {}
         self._bindings: dict[str, list[tuple[Launch, int, _Number]]] = {}
-        launches = self._bind(assembly.kept + assembly.kernels)
+        launches = self._bind(assembly.kept + assembly.kernels, assembly.prelude)
         self._kept, self._launches = launches[: len(assembly.kept)], launches[len(assembly.kept) :]
 
     def __call__(self, batch: Mapping[str, Any], examples: int) -> Results:
@@ -145,11 +144,11 @@ class Plan:
                 launch.set(position, kind(value))
             self._settings[name] = value
 
-    def _bind(self, kernels: Sequence[Kernel]) -> list[Launch]:
+    def _bind(self, kernels: Sequence[Entry], prelude: str) -> list[Launch]:
         """Build one program, in which layers of the same shape share a kernel."""
         sources = dict.fromkeys(kernel.source for kernel in kernels)
         names = {source: f"kernel{number}" for number, source in enumerate(sources)}
-        self.source = render("program", target=self.target, run=RUN, names=names)
+        self.source = render("program", target=self.target, prelude=prelude, names=names)
         program = self.device.build(self.source)
         launches = []
         for kernel in kernels:

@@ -24,6 +24,8 @@ class Target:
     fuse: bool = True
     winograd: bool | None = None
     """True uses it wherever it applies, False nowhere, None where it is expected to be faster."""
+    bands: bool | None = None
+    """Likewise for filling a CPU's dead lanes with bands of the image."""
 
     @classmethod
     def of(cls, limits: Limits) -> Self:

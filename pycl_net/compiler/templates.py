@@ -12,9 +12,10 @@ import mako
 from mako.template import ModuleTemplate, Template
 
 from pycl_net.compiler.layout import Point, pieces, round_up
+from pycl_net.compiler.transforms import product
 from pycl_net.runtime import cache
 
-_HELPERS = {"Point": Point, "pieces": pieces, "round_up": round_up, "prod": math.prod}
+_HELPERS = {helper.__name__: helper for helper in (Point, pieces, round_up, product, math.prod)}
 
 
 class _Lookup:

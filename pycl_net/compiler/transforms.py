@@ -9,7 +9,9 @@ from collections.abc import Sequence
 from fractions import Fraction
 from typing import NamedTuple
 
+from pycl_net.compiler.convolution import Convolution
 from pycl_net.compiler.formulas import literal
+from pycl_net.compiler.layout import pieces
 
 Matrix = tuple[tuple[Fraction, ...], ...]
 
@@ -63,6 +65,38 @@ def transforms(tile: int, size: int, flipped: bool = False) -> Transforms:
     if flipped:
         data, result = [row[::-1] for row in data], result[::-1]
     return Transforms(tuple(map(tuple, data)), tuple(map(tuple, filter_)), result)
+
+
+class Tiling(NamedTuple):
+    """A tile of `height` by `width` results, under a filter of `rows` by `columns`."""
+
+    height: int
+    width: int
+    rows: int
+    columns: int
+
+    @property
+    def area(self) -> int:
+        """The multiplications that a tile takes for each channel and filter."""
+        return (self.height + self.rows - 1) * (self.width + self.columns - 1)
+
+    def matrices(self, kind: str, flipped: bool = False) -> tuple[Matrix, Matrix]:
+        """One of the transforms "data", "filter" and "result": down, then across."""
+        down = transforms(self.height, self.rows, flipped)
+        across = transforms(self.width, self.columns, flipped)
+        return getattr(down, kind), getattr(across, kind)
+
+    def adjoints(self, kind: str) -> tuple[Matrix, Matrix]:
+        down, across = self.matrices(kind)
+        return transpose(down), transpose(across)
+
+    def count(self, convolution: Convolution) -> int:
+        result = convolution.result
+        return (
+            convolution.blocks
+            * pieces(result.height, self.height)
+            * pieces(result.width, self.width)
+        )
 
 
 class Product(NamedTuple):

@@ -13,8 +13,8 @@ NET = stack((3, 10, 9), "6c3z-bn-relu-mp2-res(9c3zs2-bn-silu-dw3z)-5c5z-tanh-4n"
 FORCED = [
     {"fuse": False},
     {"cache": 8192, "memory_hints": False},
-    {"winograd": True, "cores": 7},
-    {"winograd": False, "cores": 64},
+    {"winograd": True, "cores": 7, "bands": True},
+    {"winograd": False, "cores": 64, "bands": True},
     {"winograd": True, "lanes": 8, "registers": 16, "cores": 1},
     {"winograd": False, "lanes": 8, "registers": 16, "cache": 8192, "local_memory": 1024},
     {"winograd": True, "lanes": 16, "registers": 32, "cache": 16384, "local_memory": 1024},
@@ -63,7 +63,7 @@ def test_no_loop_is_bounded_by_the_least_of_one_and_another(each_device):
 def test_an_earlier_batch_leaves_nothing_in_dead_lanes(each_device, winograd):
     outcomes = []
     for stale in 0, np.nan:
-        net = make_net(each_device, NET, {"winograd": winograd, "cores": 7})
+        net = make_net(each_device, NET, {"winograd": winograd, "cores": 7, "bands": True})
         trainer, (x, y), weights = (
             pn.Trainer(net, pn.SGD(0.1), 19),
             draw_batch(net, 19),

@@ -1,73 +1,25 @@
 """Direct convolution, for any stride, dilation and groups: choose its blocking and write it."""
 
 import functools
-import math
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import NamedTuple
 
 from pycl_net.compiler.convolution import Convolution
-from pycl_net.compiler.kernel import Kernel
+from pycl_net.compiler.cpu.kernel import CpuKernel
+from pycl_net.compiler.cpu.tiles import (
+    MEMORY,
+    Patch,
+    Tile,
+    copying,
+    even_cut,
+    even_cuts,
+    makespan,
+    output_unit,
+    tiles_for,
+)
 from pycl_net.compiler.layout import pieces, round_up
 from pycl_net.compiler.memory import Tensor
 from pycl_net.compiler.target import Target
-from pycl_net.compiler.tiles import MEMORY, Patch, Tile, copying, even_cut, even_cuts, makespan
-from pycl_net.graph import Slide
-
-
-class Taps(NamedTuple):
-    """The taps of one phase: the first, how many, and where in the staged patch the first reads."""
-
-    first: int
-    number: int
-    offset: int
-
-
-@dataclass(frozen=True)
-class Axis:
-    """How results along one axis read the staged source.
-
-    A transposed convolution has one phase for each step of its stride, with taps of its own.
-    """
-
-    phases: tuple[Taps, ...]
-    start: int
-    """The source index where the patch of result 0 starts."""
-    reach: int
-    step: int = 1
-    """From one result of a phase to the next, in the patch."""
-    skip: int = 1
-    """From one staged index to the next, in the source."""
-    tap_step: int = 1
-    offset_step: int = 1
-
-    @classmethod
-    def of(cls, slide: Slide, transposed: bool) -> "Axis":
-        size, stride, padding, dilation = slide
-        if not transposed:
-            step, skip = (1, stride) if size == 1 else (stride, 1)
-            return cls((Taps(0, size, 0),), -padding, slide.reach, step, skip, 1, dilation)
-        offsets = [
-            {
-                tap: (phase + padding - tap * dilation) // stride
-                for tap in range(size)
-                if (phase + padding - tap * dilation) % stride == 0
-            }
-            for phase in range(stride)
-        ]
-        every = [offset for taps in offsets for offset in taps.values()]
-        low, common = min(every), math.gcd(stride, dilation)
-        phases = tuple(
-            Taps(min(taps), len(taps), taps[min(taps)] - low) if taps else Taps(0, 0, 0)
-            for taps in offsets
-        )
-        return cls(phases, low, max(every) - low + 1, 1, 1, stride // common, -dilation // common)
-
-    def staged(self, results: int) -> int:
-        return (results // len(self.phases) - 1) * self.step + self.reach
-
-    def origin(self, result: str) -> str:
-        return f"{result} / {len(self.phases)} * {self.step * self.skip} + {self.start}"
 
 
 @dataclass(frozen=True)
@@ -82,11 +34,6 @@ class Blocking:
     inputs: int
     """The channels of each group that are staged at a time."""
     tile: Tile
-
-
-def axes(convolution: Convolution) -> tuple[Axis, Axis]:
-    window, transposed = convolution.window, convolution.transposed
-    return Axis.of(window.rows, transposed), Axis.of(window.columns, transposed)
 
 
 def patches(convolution: Convolution, units: tuple[int, int]) -> Iterator[Patch]:
@@ -110,7 +57,7 @@ def choose(convolution: Convolution, target: Target) -> Blocking:
 
 
 def _blockings(convolution: Convolution, target: Target) -> Iterator[Blocking]:
-    down, across = axes(convolution)
+    down, across = convolution.axes
     inputs, outputs, groups = convolution.inputs, convolution.outputs, convolution.groups
     phases, taps = len(down.phases) * len(across.phases), convolution.window.taps
     units = len(down.phases) * convolution.pool[0], len(across.phases) * convolution.pool[1]
@@ -123,14 +70,14 @@ def _blockings(convolution: Convolution, target: Target) -> Iterator[Blocking]:
             count = pieces(outputs, tile.rows) * pieces(positions, tile.columns)
             return count * (terms * tile.step + phases * tile.flush)
 
-        return min(convolution.tiles(target), key=cycles)
+        return min(tiles_for(convolution, target), key=cycles)
 
     for patch in patches(convolution, units):
         pixels = patch.blocks * down.staged(patch.height) * across.staged(patch.width)
         tile = best_tile(patch.size // phases)
         passes = pieces(patch.size // phases, tile.columns)
         shares = [(count, outputs) for count in even_cuts(groups, 1, 64) if count > 1]
-        shares += [(1, count) for count in even_cuts(outputs, convolution.output_unit(tile), 512)]
+        shares += [(1, count) for count in even_cuts(outputs, output_unit(convolution, tile), 512)]
         for together, cut in shares:
             share = min(cut, round_up(outputs, tile.rows))
             staged = inputs if together > 1 else even_cut(inputs, room // pixels)
@@ -159,7 +106,9 @@ def _blockings(convolution: Convolution, target: Target) -> Iterator[Blocking]:
             )
 
 
-def write(kernel: Kernel, convolution: Convolution, blocking: Blocking, filters: Tensor) -> Kernel:
+def write(
+    kernel: CpuKernel, convolution: Convolution, blocking: Blocking, filters: Tensor
+) -> CpuKernel:
     kernel.share(blocking.jobs, blocking.cycles * kernel.target.cores)
     name = "input gradient" if convolution.transposed else "forward"
     return kernel.write(
@@ -167,6 +116,6 @@ def write(kernel: Kernel, convolution: Convolution, blocking: Blocking, filters:
         f"direct {name} {convolution}",
         convolution=convolution,
         blocking=blocking,
-        axes=axes(convolution),
+        axes=convolution.axes,
         filters=kernel.pointer(filters),
     )

@@ -8,12 +8,20 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from pycl_net.compiler.convolution import Convolution
-from pycl_net.compiler.direct import axes, patch_count, patches
-from pycl_net.compiler.kernel import Kernel
+from pycl_net.compiler.cpu.direct import patch_count, patches
+from pycl_net.compiler.cpu.kernel import CpuKernel
+from pycl_net.compiler.cpu.tiles import (
+    FIRST_CACHE,
+    MEMORY,
+    Patch,
+    Tile,
+    copying,
+    even_cuts,
+    makespan,
+)
 from pycl_net.compiler.layout import pieces, round_up
 from pycl_net.compiler.memory import Tensor
 from pycl_net.compiler.target import Target
-from pycl_net.compiler.tiles import FIRST_CACHE, MEMORY, Patch, Tile, copying, even_cuts, makespan
 
 
 class TurnedTile(NamedTuple):
@@ -104,7 +112,7 @@ def choose(convolution: Convolution, target: Target) -> Blocking:
 
 
 def _blockings(convolution: Convolution, target: Target) -> Iterator[Blocking]:
-    down, across = axes(convolution)
+    down, across = convolution.axes
     window, result, lanes = convolution.window, convolution.result, target.lanes
     inputs, outputs, groups = convolution.inputs, convolution.outputs, convolution.groups
     run = min(32, convolution.blocks * result.height * result.width)
@@ -148,14 +156,16 @@ def _blockings(convolution: Convolution, target: Target) -> Iterator[Blocking]:
             yield Blocking(cycles, parts, count * parts, patch, together, channels, filters, turned)
 
 
-def write(kernel: Kernel, convolution: Convolution, blocking: Blocking, parts: Tensor) -> Kernel:
+def write(
+    kernel: CpuKernel, convolution: Convolution, blocking: Blocking, parts: Tensor
+) -> CpuKernel:
     kernel.share(blocking.jobs, blocking.cycles * kernel.target.cores)
     return kernel.write(
         "direct_gradient",
         f"direct filter gradient {convolution}",
         convolution=convolution,
         blocking=blocking,
-        axes=axes(convolution),
+        axes=convolution.axes,
         parts=kernel.pointer(parts, write=True),
         part_size=parts.vectors // blocking.parts,
     )

@@ -1,9 +1,11 @@
 """Register tiles, and the estimates in processor cycles by which kernels are chosen."""
 
 import functools
+import itertools
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from pycl_net.compiler.convolution import Convolution
 from pycl_net.compiler.layout import pieces, round_up
 from pycl_net.compiler.target import Target
 
@@ -38,6 +40,24 @@ class Tile(NamedTuple):
     def flush(self) -> float:
         """Cycles to start a tile and to put it away."""
         return self.rows * self.columns + 12
+
+
+def tiles_for(convolution: Convolution, target: Target) -> list[Tile]:
+    """Tiles of outputs by pixels, whose filters lie in one vector or fill whole ones."""
+    outputs, crosswise = convolution.outputs, convolution.channel_lanes
+    if crosswise:
+        rows = [count for count in range(1, 9) if outputs % count == 0]
+    else:
+        powers = (1 << power for power in range(target.lanes.bit_length()))
+        rows = [count for count in powers if convolution.groups == 1 or outputs % count == 0]
+    columns = range(1, 15 if crosswise else 9)
+    tiles = (Tile(*size, crosswise) for size in itertools.product(rows, columns))
+    return [tile for tile in tiles if tile.fits(target)]
+
+
+def output_unit(convolution: Convolution, tile: Tile) -> int:
+    """The outputs are divided among jobs in multiples of this."""
+    return tile.rows if convolution.channel_lanes else convolution.lanes
 
 
 class Patch(NamedTuple):

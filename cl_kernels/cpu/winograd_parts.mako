@@ -1,38 +1,6 @@
 ## Pieces that the Winograd kernels share.
-<%namespace file="parts.mako" import="digits, want"/>
-
-## Apply one matrix down the columns of a tile and another along its rows.
-## `load(row, column, into)` and `store(row, column, value)` give statements.
-<%def name="transform(matrices, load, store)">\
-<% down, across = matrices %>\
-{
-  floats halfway[${len(down)}][${len(across[0])}];
-  for (int j = 0; j < ${len(across[0])}; j++) {
-    % for i in range(len(down[0])):
-    floats d${i} = 0.0f;
-    ${load(i, "j", f"d{i}")}
-    % endfor
-    ${product(down).statements}
-    % for i, value in enumerate(product(down).rows):
-    halfway[${i}][j] = ${value};
-    % endfor
-  }
-  for (int i = 0; i < ${len(down)}; i++) {
-    const floats ${", ".join(f"d{j} = halfway[i][{j}]" for j in range(len(across[0])))};
-    ${product(across).statements}
-    % for j, value in enumerate(product(across).rows):
-    ${store("i", j, value)}
-    % endfor
-  }
-}
-</%def>
-
-## Declare the block and the corner of a tile of the result.
-<%def name="locate(number)">\
-<% tiling, result = blocking.tiling, convolution.result %>\
-${digits(number, "block tile_row tile_column", pieces(result.height, tiling.height), pieces(result.width, tiling.width))}
-const int top = tile_row * ${tiling.height}, left = tile_column * ${tiling.width};
-</%def>
+<%namespace file="shared.mako" import="digits, locate_tile, transform"/>
+<%namespace file="cpu/parts.mako" import="want"/>
 
 ## Transform what the located tile reads of one channel of the source, to `place(element)`.
 <%def name="transform_source(channel, place, masked=False)">\
@@ -51,7 +19,7 @@ ${transform(matrices, load, lambda i, j, value: f"{place(f'({i} * {len(matrices[
 ## Declare where `pixel` lies, counting through boxes at the corners of the tiles from `first` on.
 <%def name="tile_pixel(first, height, width, down=0, across=0)">\
 ${digits("pixel", "t y x", height, width)}
-${locate(f"{first} + t")}
+${locate_tile(f"{first} + t", blocking.tiling)}
 const int row = top + y + ${down}, column = left + x + ${across};
 </%def>
 

@@ -1,11 +1,5 @@
-## Pieces that the kernels share.
-
-## Declare `names` as the digits of `number`. The first has no limit; the others count to `sizes`.
-<%def name="digits(number, names, *sizes)">\
-% for place, name in enumerate(names.split()):
-const int ${name} = (uint)(${number}) / ${prod(sizes[place:])}${f" % {sizes[place - 1]}" if place else ""};
-% endfor
-</%def>
+## Pieces that the CPU's kernels share.
+<%namespace file="shared.mako" import="digits, tile_step"/>
 
 ## The head of a loop over one of `parts` even shares of `count`.
 <%def name="share(name, count, part='worker', parts=None)">\
@@ -41,39 +35,6 @@ for (int ${name} = 0; ${name} < ${count}; ${name}++) {
   ${caller.body()}
 }
 % endif
-</%def>
-
-## A register tile is the accumulators a<row>_<column>. One step adds an outer product to it.
-<%def name="clear_tile(tile)">\
-% for row in range(tile.rows):
-floats ${", ".join(f"a{row}_{column} = 0.0f" for column in range(tile.columns))};
-% endfor
-</%def>
-
-## The whole vectors stay in registers, and the broadcast numbers pass through one.
-<%def name="tile_step(tile, row_value, column_value)">\
-<%
-  sides = [(tile.columns, column_value), (tile.rows, row_value)]
-  (held, held_value), (passing, passing_value) = sides[::-1] if tile.crosswise else sides
-  accumulator = "a{0}_{1}" if tile.crosswise else "a{1}_{0}"
-%>\
-{
-  % for i in range(held):
-  const floats held${i} = ${held_value(i)};
-  % endfor
-  % for j in range(passing):
-  const floats passing${j} = ${passing_value(j)};
-  ${" ".join(f"{accumulator.format(i, j)} += passing{j} * held{i};" for i in range(held))}
-  % endfor
-}
-</%def>
-
-<%def name="store_tile(tile, place, operator='=')">\
-% for column in range(tile.columns):
-% for row in range(tile.rows):
-${place(row, column)} ${operator} a${row}_${column};
-% endfor
-% endfor
 </%def>
 
 ## Transpose n vectors as an n by n matrix whose elements are runs of `lanes / n` floats.
@@ -201,5 +162,5 @@ for (int pixel = 0; pixel < ${patch.size}; pixel++) {
 ## `locate` declares the `block`, `row` and `column` of `pixel`.
 <%def name="want(image, pixels, first, channels, locate)">\
 <% at = Point("block", "row", "column", f"{first} + c") %>\
-${ahead.want(pixels, channels, locate, f"if ({image.contains(*at[1:])}) {image.prefetch(kernel, at)}") if ahead.enabled else ""}
+${ahead.want(pixels, channels, locate, f"if ({image.contains(*at[1:])}) {image.each(at, lambda point: kernel.prefetch(image.node, point))}") if ahead.enabled else ""}
 </%def>

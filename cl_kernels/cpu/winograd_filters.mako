@@ -1,6 +1,6 @@
 ## Transforms filters to [block][element][channel][lane]. A job is one channel of one block.
-<%namespace file="parts.mako" import="digits, share"/>\
-<%namespace file="winograd_parts.mako" import="transform"/>\
+<%namespace file="shared.mako" import="digits, transform"/>\
+<%namespace file="cpu/parts.mako" import="share"/>\
 <%
   matrices = tiling.matrices("filter")
 

@@ -5,7 +5,9 @@ first lists the addresses that will be wanted soon, and its inner loops ask for 
 that ends the list with the job.
 """
 
-from pycl_net.compiler.layout import pieces
+from pycl_net.compiler.code import Code
+from pycl_net.compiler.layout import Point, pieces
+from pycl_net.graph import Node
 
 RUN = 4
 """Consecutive vectors to each address in the list."""
@@ -38,3 +40,13 @@ class Prefetcher:
             return ""
         self.cycles += round(cycles) * times
         return f"FETCH_SOME({round(cycles)});"
+
+
+class Prefetching(Code):
+    """Lists for prefetching what the same code would load. The arithmetic is left for dead."""
+
+    def load(self, node: Node, at: Point) -> str:
+        if node.shape.batched:
+            pointer = self.kernel.pointer(self.kernel.tensors[node])
+            self.lines.append(f"WANT({pointer} + {at.index(node.shape)});")
+        return self.repeat("0.0f")

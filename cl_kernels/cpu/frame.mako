@@ -1,19 +1,8 @@
-## What surrounds every kernel's body: arguments, scratch, and the start and end of its sums.
-<%namespace file="parts.mako" import="add_lanes"/>\
-<%
-  def buffer(tensor):
-      return f"__global {'' if tensor in kernel.written else 'const '}floats *restrict"
-
-  arguments = [f"const {kind} {name}" for kind, name in kernel.settings.values()]
-  for tensor, name in kernel.pointers.items():
-      arguments += [f"{buffer(tensor)} {name}", f"const int {name}_offset"]
-  channel_blocks = pieces(kernel.group.shape.channels, lanes)
-%>\
-(${", ".join(arguments)}) {
+## What surrounds every kernel's body: scratch, and the start and end of its sums.
+<%namespace file="cpu/parts.mako" import="add_lanes"/>\
+<% channel_blocks = pieces(kernel.group.shape.channels, lanes) %>\
+<%include file="signature.mako"/>
   const int worker = get_global_id(0);
-  % for name in kernel.pointers.values():
-  ${name} += ${name}_offset;
-  % endfor
   % for scratch in kernel.scratches:
   % if scratch.origin:
   __global floats *${scratch} = ${scratch.origin} + worker * ${scratch.vectors};
@@ -28,7 +17,7 @@
   int listed, fetched;
   % endif
   % for reduction in kernel.reductions:
-  for (int i = 0; i < ${reduction.running.vectors}; i++) ${reduction.running}[i] = 0.0f;
+  for (int i = 0; i < ${reduction.vectors * channel_blocks * lanes}; i++) ${reduction.running}[i] = 0.0f;
   % endfor
 
 ${body}

@@ -1,8 +1,9 @@
 ## Winograd convolution, forward or transposed. A job transforms the source of a few tiles. Then,
 ## for a chunk of outputs at a time, it multiplies each element by that element of the transformed
 ## filters, transforms the products back, and runs the epilogue.
-<%namespace file="parts.mako" import="*"/>\
-<%namespace file="winograd_parts.mako" import="*"/>\
+<%namespace file="shared.mako" import="*"/>\
+<%namespace file="cpu/parts.mako" import="*"/>\
+<%namespace file="cpu/winograd_parts.mako" import="*"/>\
 <%
   tiling, tile, result = blocking.tiling, blocking.tile, convolution.result
   inputs, outputs, count = convolution.inputs, convolution.outputs, tile.columns
@@ -23,23 +24,23 @@
   def if_wanted(channel, statements):
       at = Point("block", f"top / {pool_rows} + y", f"left / {pool_columns} + x", channel)
       wanted = result.contains(f"top + y * {pool_rows}", f"left + x * {pool_columns}", channel)
-      return f"if ({wanted}) {statements(result.unfold(at))}"
+      return f"if ({wanted}) {statements(at)}"
 
-  def value(at):
-      return "values[y][x]" if convolution.pool == (1, 1) else f"values[{at.row} - top][{at.column} - left]"
+  def value(r, s):
+      return f"values[y * {pool_rows} + {r}][x * {pool_columns} + {s}]"
 %>\
-const int tiles = ${kernel.blocks(result.shape)} * ${tiling.count(convolution) // convolution.blocks};
+const int tiles = ${convolution.live_blocks(kernel)} * ${tiling.count(convolution) // convolution.blocks};
 ${share("job", f"(tiles + {count - 1}) / {count} * {shares}")} {
   ${digits("job", "tile_share output_share", shares)}
   const int first_tile = tile_share * ${count}, first_output = output_share * ${blocking.outputs};
   const int last_output = first_output + ${taken("first_output", blocking.outputs, outputs)};
   % if ahead.enabled:
   ${ahead.restart()}
-  ${ahead.want(count * prod(cells), blocking.outputs, capture(tile_pixel, "first_tile", *cells), if_wanted("first_output + c", kernel.prefetch_finish))}
+  ${ahead.want(count * prod(cells), blocking.outputs, capture(tile_pixel, "first_tile", *cells), if_wanted("first_output + c", lambda at: result.each(at, kernel.prefetch_finish, convolution.pool)))}
   ${want_source(f"(job + 1) / {shares} * {count}", count, "0", inputs)}
   % endif
   for (int t = 0; t < ${count}; t++) {
-    ${locate("min(first_tile + t, tiles - 1)")}
+    ${locate_tile("min(first_tile + t, tiles - 1)", blocking.tiling)}
     for (int c = 0; c < ${inputs}; c++)
       ${transform_source("c", lambda element: f"{sources}[{element} * {source_pitch} + t * {inputs} + c]")}
   }
@@ -58,13 +59,13 @@ ${share("job", f"(tiles + {count - 1}) / {count} * {shares}")} {
     }
 
     for (int t = 0; t < ${taken("first_tile", count, "tiles")}; t++) {
-      ${locate("first_tile + t")}
+      ${locate_tile("first_tile + t", blocking.tiling)}
       for (int k = 0; k < output_count; k++) {
         floats values[${tiling.height}][${tiling.width}];
         ${transform(matrices, load_product, lambda i, j, value: f"values[{i}][{j}] = {value};")}
         for (int y = 0; y < ${cells[0]}; y++)
         for (int x = 0; x < ${cells[1]}; x++)
-          ${if_wanted("chunk + k", lambda at: kernel.finish(at, value))}
+          ${if_wanted("chunk + k", lambda at: result.finish(kernel, at, value, convolution.pool))}
       }
     }
   }

@@ -1,6 +1,7 @@
 ## The filter gradient of a direct convolution. A job sums over its part of the patches: it stages
 ## the source, turns the result's gradient, and adds tiles of (taps and channels) by filters.
-<%namespace file="parts.mako" import="*"/>\
+<%namespace file="shared.mako" import="*"/>\
+<%namespace file="cpu/parts.mako" import="*"/>\
 <%
   down, across = axes
   patch, turned, result, window = blocking.patch, blocking.turned, convolution.result, convolution.window
@@ -39,7 +40,7 @@ const int top = row_share * ${patch.height}, left = column_share * ${patch.width
 ${digits("pixel", "b y x", patch.height, patch.width)}
 const int block = first_block + b, row = top + y, column = left + x;
 </%def>\
-const int blocks = ${kernel.blocks(result.shape)};
+const int blocks = ${convolution.live_blocks(kernel)};
 ${share("job", blocking.jobs)} {
   ${digits("job", "part input_share output_share", *counts)}
   const int first_input = input_share * ${blocking.inputs}, first_output = output_share * ${blocking.outputs};

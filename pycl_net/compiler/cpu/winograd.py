@@ -4,51 +4,24 @@ import functools
 import itertools
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import NamedTuple
 
 from pycl_net.compiler.convolution import Convolution
-from pycl_net.compiler.direct_gradient import TurnedTile, best_parts, turned_tile
-from pycl_net.compiler.kernel import Kernel
+from pycl_net.compiler.cpu.direct_gradient import TurnedTile, best_parts, turned_tile
+from pycl_net.compiler.cpu.kernel import CpuKernel
+from pycl_net.compiler.cpu.tiles import (
+    MEMORY,
+    Tile,
+    even_cut,
+    even_cuts,
+    makespan,
+    output_unit,
+    tiles_for,
+)
 from pycl_net.compiler.layout import pieces, round_up
 from pycl_net.compiler.memory import Tensor
 from pycl_net.compiler.target import Target
-from pycl_net.compiler.tiles import MEMORY, Tile, even_cut, even_cuts, makespan
-from pycl_net.compiler.transforms import LONGEST_SPAN, Matrix, product, transforms, transpose
+from pycl_net.compiler.transforms import LONGEST_SPAN, Tiling, product
 from pycl_net.graph import Node
-
-Pair = tuple[Matrix, Matrix]
-
-
-class Tiling(NamedTuple):
-    """A tile of `height` by `width` results, under a filter of `rows` by `columns`."""
-
-    height: int
-    width: int
-    rows: int
-    columns: int
-
-    @property
-    def area(self) -> int:
-        """The multiplications that a tile takes for each channel and filter."""
-        return (self.height + self.rows - 1) * (self.width + self.columns - 1)
-
-    def matrices(self, kind: str, flipped: bool = False) -> Pair:
-        """One of the transforms "data", "filter" and "result": down, then across."""
-        down = transforms(self.height, self.rows, flipped)
-        across = transforms(self.width, self.columns, flipped)
-        return getattr(down, kind), getattr(across, kind)
-
-    def adjoints(self, kind: str) -> Pair:
-        down, across = self.matrices(kind)
-        return transpose(down), transpose(across)
-
-    def count(self, convolution: Convolution) -> int:
-        result = convolution.result
-        return (
-            convolution.blocks
-            * pieces(result.height, self.height)
-            * pieces(result.width, self.width)
-        )
 
 
 @dataclass(frozen=True)
@@ -79,8 +52,7 @@ class GradientBlocking:
 
 def _tilings(convolution: Convolution) -> Iterator[Tiling]:
     rows, columns = convolution.window.rows, convolution.window.columns
-    plain = all(slide.stride == slide.dilation == 1 for slide in (rows, columns))
-    if not plain or convolution.groups > 1 or convolution.depthwise or convolution.window.taps == 1:
+    if not convolution.suits_winograd:
         return
     result = convolution.result
     heights, widths = (
@@ -114,10 +86,12 @@ def _blockings(convolution: Convolution, target: Target) -> Iterator[Blocking]:
         return pieces(share, tile.rows) * (convolution.terms * tile.step + tile.flush)
 
     # The best register tile for each number of Winograd tiles at a time.
-    worst_first = sorted(convolution.tiles(target), key=lambda tile: -multiplying(tile, outputs))
+    worst_first = sorted(
+        tiles_for(convolution, target), key=lambda tile: -multiplying(tile, outputs)
+    )
     tiles = {tile.columns: tile for tile in worst_first}.values()
     for tiling, tile in itertools.product(_tilings(convolution), tiles):
-        area, count, unit = tiling.area, tile.columns, convolution.output_unit(tile)
+        area, count, unit = tiling.area, tile.columns, output_unit(convolution, tile)
         runs, staged = pieces(tiling.count(convolution), count), area * count * inputs
         filters = area * convolution.filter_vectors(outputs)
         # With channels in the lanes it is a prediction, which transforms its filters only once.
@@ -182,7 +156,7 @@ def _gradient_blockings(convolution: Convolution, target: Target) -> Iterator[Gr
 
 
 def write_filters(
-    kernel: Kernel, convolution: Convolution, tiling: Tiling, filters: Node
+    kernel: CpuKernel, convolution: Convolution, tiling: Tiling, filters: Node
 ) -> Tensor:
     """Write the kernel that transforms the filters, and return where it leaves them."""
     image = convolution.result if convolution.transposed else convolution.source
@@ -195,14 +169,15 @@ def write_filters(
         f"winograd filters {filters.shape}",
         filters=folded,
         tiling=tiling,
-        product=product,
         jobs=jobs,
         transformed=transformed,
     )
     return transformed
 
 
-def write(kernel: Kernel, convolution: Convolution, blocking: Blocking, filters: Tensor) -> Kernel:
+def write(
+    kernel: CpuKernel, convolution: Convolution, blocking: Blocking, filters: Tensor
+) -> CpuKernel:
     kernel.share(blocking.jobs, blocking.cycles * kernel.target.cores)
     name = "input gradient" if convolution.transposed else "forward"
     return kernel.write(
@@ -210,21 +185,19 @@ def write(kernel: Kernel, convolution: Convolution, blocking: Blocking, filters:
         f"winograd {blocking.tiling.height}x{blocking.tiling.width} {name} {convolution}",
         convolution=convolution,
         blocking=blocking,
-        product=product,
         filters=kernel.pointer(filters),
     )
 
 
 def write_gradient(
-    kernel: Kernel, convolution: Convolution, blocking: GradientBlocking, parts: Tensor
-) -> Kernel:
+    kernel: CpuKernel, convolution: Convolution, blocking: GradientBlocking, parts: Tensor
+) -> CpuKernel:
     kernel.share(blocking.jobs, blocking.cycles * kernel.target.cores)
     return kernel.write(
         "winograd_gradient",
         f"winograd {blocking.tiling.height}x{blocking.tiling.width} filter gradient {convolution}",
         convolution=convolution,
         blocking=blocking,
-        product=product,
         filters=convolution.source.filters(kernel.group.stores[0]),
         parts=kernel.pointer(parts, write=True),
         part_size=parts.vectors // blocking.parts,

@@ -1,8 +1,9 @@
 ## The filter gradient by Winograd. A job sums over its part of the tiles, a run at a time: it
 ## transforms the source, turns and transforms the result's gradient, and multiplies them element
 ## by element. At the end it transforms the sums back into filters.
-<%namespace file="parts.mako" import="*"/>\
-<%namespace file="winograd_parts.mako" import="*"/>\
+<%namespace file="shared.mako" import="*"/>\
+<%namespace file="cpu/parts.mako" import="*"/>\
+<%namespace file="cpu/winograd_parts.mako" import="*"/>\
 <%
   tiling, turned, run = blocking.tiling, blocking.turned, blocking.run
   inputs, outputs = convolution.inputs, convolution.outputs
@@ -32,7 +33,7 @@
       index = filters.unfold(at).index(filters.shape)
       return f"if ({filters.contains(*at[1:])}) {parts}[part * {part_size} + {index}] = {value};"
 %>\
-const int blocks = ${kernel.blocks(convolution.result.shape)};
+const int blocks = ${convolution.live_blocks(kernel)};
 const int tiles = blocks * ${tiling.count(convolution) // convolution.blocks};
 ${share("job", blocking.jobs)} {
   ${digits("job", "part input_share output_share", *counts)}
@@ -49,7 +50,7 @@ ${share("job", blocking.jobs)} {
     ${want(convolution.result, run * tiling.height * tiling.width, "first_output", blocking.outputs,
            capture(tile_pixel, f"(run + 1) * {run}", tiling.height, tiling.width))}
     for (int t = 0; t < tile_count; t++) {
-      ${locate(f"run * {run} + t")}
+      ${locate_tile(f"run * {run} + t", blocking.tiling)}
       for (int c = 0; c < input_count; c++)
         ${transform_source("first_input + c", lambda element: f"{sources}[{element} * {source_pitch} + c * {run} + t]", True)}
       for (int vector = 0; vector < vector_count; vector++) {

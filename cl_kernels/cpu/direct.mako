@@ -1,6 +1,7 @@
 ## Direct convolution, forward or transposed. A job stages a patch of the source, a few channels
 ## at a time; builds a patch of results from tiles of outputs by pixels; then runs the epilogue.
-<%namespace file="parts.mako" import="*"/>\
+<%namespace file="shared.mako" import="*"/>\
+<%namespace file="cpu/parts.mako" import="*"/>\
 <%
   down, across = axes
   patch, tile, result = blocking.patch, blocking.tile, convolution.result
@@ -25,15 +26,11 @@
   corner = Point("first_block", down.origin("top"), across.origin("left"), f"first_group * {inputs} + first_input")
 
   def result_point(k):
-      return result.unfold(Point("block", "row", "column", f"first_group * {outputs} + first_output + {k}"))
+      return Point("block", "row", "column", f"first_group * {outputs} + first_output + {k}")
 
-  def pooled_result(at):
-      pixel = f"(b * {patch.height} + ({at.row}) - top) * {patch.width} + ({at.column}) - left"
-      return f"{results}[({pixel}) * {result_pitch} + k]"
-
-  def of_phase(axis, phase, field):
-      values = [getattr(taps, field) for taps in axis.phases]
-      return "(" + "".join(f"{phase} == {p} ? {value} : " for p, value in enumerate(values[:-1])) + f"{values[-1]})"
+  def value(r, s):
+      pixel = f"(b * {patch.height} + y * {pool_rows} + {r}) * {patch.width} + x * {pool_columns} + {s}"
+      return f"{results}[({'cell' if convolution.pool == (1, 1) else pixel}) * {result_pitch} + k]"
 %>\
 <%def name="locate(job)">\
 ${digits(job, "block_share row_share column_share group_share output_share", *counts)}
@@ -45,7 +42,7 @@ const int first_group = group_share * ${blocking.groups}, first_output = output_
 ${digits(cell, "b y x", patch.height // pool_rows, patch.width // pool_columns)}
 const int block = first_block + b, row = top / ${pool_rows} + y, column = left / ${pool_columns} + x;
 </%def>\
-const int blocks = ${kernel.blocks(result.shape)};
+const int blocks = ${convolution.live_blocks(kernel)};
 ${share("job", f"(blocks + {patch.blocks - 1}) / {patch.blocks} * {prod(counts)}")} {
   ${locate("job")}
   const int group_count = ${taken("first_group", blocking.groups, groups)};
@@ -56,7 +53,7 @@ ${share("job", f"(blocks + {patch.blocks - 1}) / {patch.blocks} * {prod(counts)}
     % if ahead.enabled:
     ${ahead.restart()}
     if (first_input + ${blocking.inputs} >= ${inputs})
-      ${ahead.want(cells, blocking.groups * blocking.outputs, capture(locate_cell, "pixel"), kernel.prefetch_finish(result_point("c")))}
+      ${ahead.want(cells, blocking.groups * blocking.outputs, capture(locate_cell, "pixel"), result.each(result_point("c"), kernel.prefetch_finish, convolution.pool))}
     {
       const bool more = first_input + ${blocking.inputs} < ${inputs};
       const int next_input = more ? first_input + ${blocking.inputs} : 0, next_job = job + !more;
@@ -91,12 +88,10 @@ ${share("job", f"(blocks + {patch.blocks - 1}) / {patch.blocks} * {prod(counts)}
           ${" ".join(f"a{row}_{column} = tile[to{column} + {row}];" for row in range(tile.rows))}
           % endfor
         }
-        for (int r = 0; r < ${of_phase(down, "row_phase", "number")}; r++)
-        for (int s = 0; s < ${of_phase(across, "column_phase", "number")}; s++) {
-          const int tap = (${of_phase(down, "row_phase", "first")} + r * ${down.tap_step}) * ${convolution.window.columns.size}
-                        + ${of_phase(across, "column_phase", "first")} + s * ${across.tap_step};
-          const int offset = (${of_phase(down, "row_phase", "offset")} + r * ${down.offset_step}) * ${source_patch.width}
-                           + ${of_phase(across, "column_phase", "offset")} + s * ${across.offset_step};
+        for (int r = 0; r < ${down.of_phase("row_phase", "number")}; r++)
+        for (int s = 0; s < ${across.of_phase("column_phase", "number")}; s++) {
+          const int tap = ${down.tap("row_phase", "r")} * ${convolution.window.columns.size} + ${across.tap("column_phase", "s")};
+          const int offset = ${down.offset("row_phase", "r")} * ${source_patch.width} + ${across.offset("column_phase", "s")};
           ${staged.space} const floats *values = ${staged} + offset * ${source_pitch} + g * ${blocking.inputs};
           % for column in range(tile.columns):
           ${staged.space} const floats *values${column} = values + from${column};
@@ -113,6 +108,6 @@ ${share("job", f"(blocks + {patch.blocks - 1}) / {patch.blocks} * {prod(counts)}
     ${locate_cell("cell")}
     if (block < blocks && row < ${result.height // pool_rows} && column < ${result.width // pool_columns})
       for (int k = 0; k < group_count * output_count; k++)
-        ${kernel.finish(result_point("k"), pooled_result if convolution.pool != (1, 1) else lambda at: f"{results}[cell * {result_pitch} + k]")}
+        ${result.finish(kernel, result_point("k"), value, convolution.pool)}
   }
 }

@@ -1,6 +1,7 @@
 ## Brings an upload, [example][channel][row][column] in bytes or floats, into lanes.
 ## A job transposes one square: `lanes` examples by as many consecutive values.
-<%namespace file="parts.mako" import="digits, share, transpose"/>\
+<%namespace file="shared.mako" import="digits"/>\
+<%namespace file="cpu/parts.mako" import="share, transpose"/>\
 <% size = shape.entry_size; squares = pieces(size, lanes) %>\
 ${share("job", f"{kernel.blocks(shape)} * {squares}")} {
   ${digits("job", "block square", squares)}
@@ -16,6 +17,6 @@ ${share("job", f"{kernel.blocks(shape)} * {squares}")} {
   ${transpose(values, values)}
   for (int i = 0; i < min(${lanes}, ${size} - first); i++) {
     ${digits("first + i", "channel row column", shape.height, shape.width)}
-    ${kernel.finish(Point("block", "row", "column", "channel"), lambda at: "values[i]")}
+    ${kernel.finish(Point("block", "row", "column", "channel"), lambda r, s: "values[i]")}
   }
 }
