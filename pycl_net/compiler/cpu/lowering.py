@@ -95,7 +95,7 @@ class CpuLowering(Lowering):
             preparing = self._kernel(Group(kernel.group.number, filters.shape))
             transformed = winograd.write_filters(preparing, convolution, blocking.tiling, filters)
             # The input gradient can use them too, unless keeping them would dominate the memory.
-            if transformed.vectors <= max(2 * images, self._target.cache_vectors):
+            if transformed.vectors <= max(images, self._target.cache_vectors):
                 self._transformed[key] = transformed
             yield preparing
         yield winograd.write(kernel, convolution, blocking, transformed)
