@@ -15,8 +15,7 @@ from pycl_net.checks import whole
 from pycl_net.compiler import Floats, Plan, Results, Store, Target
 from pycl_net.data import Dataset, as_examples, as_targets
 from pycl_net.errors import DataError, Error, NetError
-from pycl_net.formats import models
-from pycl_net.formats.model_file import Model
+from pycl_net.formats.model_file import Model, read_model, write_model
 from pycl_net.graph import Node
 from pycl_net.layers import TARGETS, CrossEntropy, Layer, Loss, Score, Stack, initial_weights
 from pycl_net.runtime import Device
@@ -159,7 +158,7 @@ class Net:
 
     def save(self, path: str | PathLike[str]) -> None:
         model = Model(self.layers, self.loss, self.classes, len(self.members), self.weights())
-        models.write(Path(path), model)
+        write_model(Path(path), model)
 
     def predict(self, x: Dataset | ArrayLike) -> Floats:
         """Probabilities, or for regression values, shaped (examples, outputs)."""
@@ -297,14 +296,9 @@ class Net:
         return min(1 << (examples - 1).bit_length(), self._largest_batch)
 
 
-def load(
-    path: str | PathLike[str],
-    *,
-    device: Device | None = None,
-    input_shape: tuple[int, ...] | None = None,
-) -> Net:
+def load(path: str | PathLike[str], *, device: Device | None = None) -> Net:
     """The net that `Net.save` or `pycl-train` wrote."""
-    model, device = models.read(Path(path), input_shape), device or Device()
+    model, device = read_model(Path(path)), device or Device()
     try:
         return Net(
             model.layers,

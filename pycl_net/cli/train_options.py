@@ -19,13 +19,6 @@ SECTIONS = {
             "Such as 8c5z-relu-mp2-16c5z-relu-mp3-150n-tanh-10n. "
             "Default: a net and a recipe chosen for the data.",
         ),
-        option(
-            "--pretrained",
-            str,
-            "NAME_OR_FILE",
-            "Fine-tune this net, such as timm/resnet18.a1_in1k, or a model or ONNX file.",
-        ),
-        option("--freeze", str, "PART", "With --pretrained: what to leave as it is."),
         option("--init", click.Choice(list(INITIALIZERS)), None, "First weights. Default: he."),
         option("--ensemble", COUNT, "N", "Train N nets, and average their predictions."),
     ],

@@ -1,7 +1,7 @@
 """A set of examples, with their labels or targets and the names of their classes."""
 
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 import numpy as np
@@ -84,12 +84,6 @@ class Dataset:
         # Not np.take, which first copies the whole of an array that is strided or unaligned.
         x = np.ascontiguousarray(self.x[rows])
         return x, None if self.y is None else np.ascontiguousarray(self.y[rows])
-
-    def batches(
-        self, indices: Iterable[NDArray[np.integer[Any]]]
-    ) -> Iterator[tuple[NDArray[Any], NDArray[Any] | None]]:
-        """`take` for each of `indices`, in order."""
-        return map(self.take, indices)
 
     def head(self, count: int) -> "Dataset":
         """Return the first `count` examples, with all of this set's classes."""

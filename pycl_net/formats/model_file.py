@@ -27,8 +27,6 @@ class Model:
     classes: Sequence[str] | None
     ensemble: int
     weights: Mapping[str, NDArray[np.float32]]
-    preprocessing: Mapping[str, Any] | None = None
-    """How files become examples, as JSON."""
 
 
 def write_model(path: Path, model: Model) -> None:
@@ -39,7 +37,6 @@ def write_model(path: Path, model: Model) -> None:
             "loss": _describe(model.loss),
             "classes": model.classes,
             "ensemble": model.ensemble,
-            "preprocessing": model.preprocessing,
         }
     )
     metadata = {
@@ -65,9 +62,8 @@ def read_model(path: Path) -> Model:
             raise NetError("it has been damaged or altered since it was saved")
         model = json.loads(metadata["model"])
         layers = [_rebuild(layer, Layer) for layer in model["layers"]]
-        loss = _rebuild(model["loss"], Loss)
         return Model(
-            layers, loss, model["classes"], model["ensemble"], weights, model["preprocessing"]
+            layers, _rebuild(model["loss"], Loss), model["classes"], model["ensemble"], weights
         )
     except Error as error:
         raise NetError(f"{path}: {error}") from None

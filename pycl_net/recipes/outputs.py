@@ -10,8 +10,7 @@ from pycl_net.data.files import as_path, open_content
 from pycl_net.data.readers import READERS
 from pycl_net.errors import Error, SettingError
 from pycl_net.net import Net
-from pycl_net.recipes.data_settings import AnyPath
-from pycl_net.recipes.settings import Settings, option
+from pycl_net.recipes.settings import AnyPath, Settings, option
 from pycl_net.training import Epoch
 
 _logger = logging.getLogger("pycl_net")

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from pycl_net.checks import whole
 from pycl_net.data import load_dataset
 from pycl_net.net import Net
-from pycl_net.recipes.data_settings import AnyPath
+from pycl_net.recipes.settings import AnyPath
 
 
 @dataclass(frozen=True)

@@ -2,10 +2,12 @@
 
 import shlex
 from dataclasses import dataclass, replace
+from os import PathLike
 from typing import Any, Self
 
 from pycl_net.errors import SettingError
-from pycl_net.recipes.data_settings import AnyPath, DataSettings
+
+AnyPath = str | PathLike[str]
 
 
 def option(field: str) -> str:
@@ -13,12 +15,17 @@ def option(field: str) -> str:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Settings(DataSettings):
+class Settings:
     """The options of `pycl-train`, with the same names and spelling. None leaves it to the job."""
 
+    train: AnyPath | None = None
+    validate: AnyPath | None = None
+    dataset: str | None = None
+    data_dir: AnyPath | None = None
+    num_train: int | None = None
+    num_validate: int | None = None
+
     netdef: str | None = None
-    pretrained: AnyPath | None = None
-    freeze: str | None = None
     init: str = "he"
     ensemble: int = 1
     normalization: str = "stddev"

@@ -15,6 +15,6 @@ class Feeder:
 
     def batches(self, indices: Sequence[NDArray[Any]]) -> Iterator[tuple[Any, NDArray[Any]]]:
         """Examples in a form that `Plan.upload` takes, and their targets."""
-        for x, y in self._data.batches(indices):
+        for x, y in map(self._data.take, indices):
             assert y is not None
             yield x, y
