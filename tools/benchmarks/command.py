@@ -12,7 +12,7 @@ from benchmarks.contenders import line_up
 from benchmarks.race import race
 from benchmarks.results import Report
 from benchmarks.tables import print_result, print_summary
-from benchmarks.workloads import WORKLOADS, Job, Workload
+from benchmarks.workloads import FURTHER, WORKLOADS, Job, Workload
 
 _FILE = click.Path(dir_okay=False, path_type=Path)
 
@@ -23,7 +23,7 @@ def main() -> None:
 
 
 @main.command(context_settings={"show_default": True})
-@click.argument("names", nargs=-1, type=click.Choice(list(WORKLOADS)))
+@click.argument("names", nargs=-1, type=click.Choice([*WORKLOADS, *FURTHER]))
 @click.option("--mode", type=click.Choice(["train", "predict", "predict-one"]), default="train")
 @click.option("--netdef", help="A net of your own, with --input.")
 @click.option("--input", "shape", metavar="CxHxW", help="The shape of its examples.")
@@ -45,8 +45,8 @@ def run(
     profile: bool,
     output: Path | None,
 ) -> None:
-    """Time the named workloads, or else all of them."""
-    workloads = [WORKLOADS[name] for name in names] + _custom(netdef, shape)
+    """Time the named workloads, or else the first seven."""
+    workloads = [(WORKLOADS | FURTHER)[name] for name in names] + _custom(netdef, shape)
     report = Report(mode, [])
     for workload in workloads or WORKLOADS.values():
         size = 1 if mode == "predict-one" else batch_size or workload.batch_size
