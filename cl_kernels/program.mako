@@ -8,6 +8,18 @@ typedef uint${lanes} uints;
 #define INLINE static inline __attribute__((always_inline))
 #define LANE (ints)(${", ".join(map(str, range(lanes)))})
 
+## Every lane gets the sum, or the largest, of all the lanes.
+% for name, formula in ("lane_sum", "x + other"), ("lane_max", "(other > x) | (other != other) ? other : x"):
+INLINE floats ${name}(floats x) {
+  floats other;
+  % for bit in range(lanes.bit_length() - 1):
+  other = x.s${"".join(f"{lane ^ 1 << bit:x}" for lane in range(lanes))};
+  x = ${formula};
+  % endfor
+  return x;
+}
+% endfor
+
 ${prelude}
 #define ADD_SUM(sums, channel, value, alive) sums[channel] += alive ? value : (floats)(0.0f)
 

@@ -7,6 +7,15 @@ const int ${name} = (uint)(${number}) / ${prod(sizes[place:])}${f" % {sizes[plac
 % endfor
 </%def>
 
+## From the `totals` of ADD_MOMENTS and its `pivot`, store the count, the mean, and the sum of
+## squares about that mean.
+<%def name="moments(store)">\
+const floats shift = totals[0] > 0.0f ? totals[1] / totals[0] : (floats)(0.0f);
+% for field, value in enumerate(["totals[0]", "pivot + shift", "totals[2] - shift * totals[1]"]):
+${store(field, value)}
+% endfor
+</%def>
+
 ## A register tile is the accumulators a<row>_<column>. One step adds an outer product to it.
 <%def name="clear_tile(tile)">\
 % for row in range(tile.rows):

@@ -17,6 +17,10 @@ class DeviceError(Error):
     """The OpenCL device that was asked for is missing or does not work."""
 
 
+class DriverError(DeviceError):
+    """A device that had been working has failed."""
+
+
 class SettingError(Error):
     """A setting is out of range, or does not go with the others."""
 

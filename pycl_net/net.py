@@ -12,14 +12,14 @@ from numpy.typing import ArrayLike, NDArray
 
 from pycl_net import graph
 from pycl_net.checks import whole
-from pycl_net.compiler import Floats, Plan, Results, Store, Target
+from pycl_net.compiler import Feeder, Floats, Plan, Results, Store, Target
 from pycl_net.data import Dataset, as_examples, as_targets
 from pycl_net.errors import DataError, Error, NetError
 from pycl_net.formats.model_file import Model, read_model, write_model
 from pycl_net.graph import Node
 from pycl_net.layers import TARGETS, CrossEntropy, Layer, Loss, Score, Stack, initial_weights
 from pycl_net.runtime import Device
-from pycl_net.trials import proven_target
+from pycl_net.trials import tuned_target
 
 EXAMPLES = "x"
 LARGEST_ENSEMBLE = 32
@@ -74,7 +74,7 @@ class Net:
             else whole("seed", seed, 0, 2**64 - 1)
         )
         self.device = device or Device()
-        self.target = target or proven_target(self.device)
+        self.target = target or tuned_target(self.device)
         self.lock = threading.RLock()
         """Held while work is queued, since a plan's buffers serve one batch at a time."""
         fitting = _LARGEST_TENSOR // max(row.shape.entry_size for row in self.stack.rows)
@@ -191,16 +191,27 @@ class Net:
     def evaluate(self, data: Dataset) -> Score:
         """The loss and accuracy over a labelled set."""
         self.check_data(data)
-        y, score = data.targets(), Score()
+        return self.score(self.feeder(data.x), data.targets())
+
+    def feeder(self, x: NDArray[Any], *, stay: bool = False) -> Feeder:
+        return Feeder(self.device, self.target, x, stay=stay)
+
+    def score(self, feeder: Feeder, y: NDArray[Any]) -> Score:
+        """`evaluate` for a set that has been checked, and may be on the device already."""
+        score = Score()
 
         def build(feed: Node) -> Sequence[Node]:
             return self.loss.terms(
                 self._outputs(feed), self.loss.targets_feed(y, self.output_shape)
             ).totals()
 
-        for results in self._run(("evaluate", self.loss.takes_labels(y)), data.x, y, build):
+        for results in self._run(("evaluate", self.loss.takes_labels(y)), feeder, y, build):
             score += Score(*results.numbers())
         return score
+
+    def plans(self) -> list[Plan]:
+        """Those that have been compiled for evaluation."""
+        return list(self._plans.values())
 
     def check_examples(self, x: Dataset | ArrayLike) -> NDArray[Any]:
         array = x.x if isinstance(x, Dataset) else as_examples(x)
@@ -261,8 +272,8 @@ class Net:
     ) -> Floats:
         x = self.check_examples(x)
         if len(x):
-            parts = [results[0] for results in self._run(key, x, y, lambda feed: [build(feed)])]
-            result = np.concatenate(parts)
+            batches = self._run(key, self.feeder(x), y, lambda feed: [build(feed)])
+            result = np.concatenate([results[0] for results in batches])
         else:
             shape = build(graph.feed(EXAMPLES, self.stack.input_shape)).shape
             result = np.empty((0, *shape[1:]), np.float32)
@@ -271,25 +282,28 @@ class Net:
     def _run(
         self,
         key: Hashable,
-        x: NDArray[Any],
+        feeder: Feeder,
         y: NDArray[Any] | None,
         build: Callable[[Node], Sequence[Node]],
     ) -> Iterator[Results]:
         """Run a graph in evaluation mode over any number of examples, a batch at a time."""
-        size = self._batch_size(len(x))
+        count = len(feeder.x)
+        size = self._batch_size(count)
         with self.lock:
             if (key, size) not in self._plans:
                 outputs = build(graph.feed(EXAMPLES, self.stack.input_shape))
                 self._plans[key, size] = Plan(self.device, self.target, size, outputs, keep=True)
         plan = self._plans[key, size]
-        for start in range(0, len(x), size):
-            batch = {
-                EXAMPLES: x[start : start + size],
-                TARGETS: y if y is None else y[start : start + size],
-            }
+        batches = [slice(start, min(start + size, count)) for start in range(0, count, size)]
+        queued: list[Results] = []
+        for rows, x in zip(batches, feeder.batches(batches), strict=True):
+            batch = {EXAMPLES: x, TARGETS: y if y is None else y[rows]}
             with self.lock:
-                results = plan(batch, min(size, len(x) - start))
-            yield results
+                queued.append(plan(batch, rows.stop - rows.start, wait=rows.stop == count))
+            # The device has the next batch to work on while the caller waits for this one.
+            if len(queued) > 1:
+                yield queued.pop(0)
+        yield from queued
 
     def _batch_size(self, examples: int) -> int:
         """A power of two, so that a few plans serve any number of examples."""

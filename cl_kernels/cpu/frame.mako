@@ -1,4 +1,5 @@
 ## What surrounds every kernel's body: scratch, and the start and end of its sums.
+<%namespace file="shared.mako" import="moments"/>\
 <%namespace file="cpu/parts.mako" import="add_lanes"/>\
 <% channel_blocks = pieces(kernel.group.shape.channels, lanes) %>\
 <%include file="signature.mako"/>
@@ -34,10 +35,7 @@ ${body}
     for (int field = 0; field < 3; field++)
       ${add_lanes([sums.format(lane, "field + 1") for lane in range(lanes)], "totals[field]")}
     const floats pivot = (floats)(${", ".join(sums.format(lane, 0) + ".s0" for lane in range(lanes))});
-    const floats shift = totals[0] > 0.0f ? totals[1] / totals[0] : (floats)(0.0f);
-    % for field, value in enumerate(["totals[0]", "pivot + shift", "totals[2] - shift * totals[1]"]):
-    ${reduction.result}[(worker * 3 + ${field}) * ${channel_blocks} + block] = ${value};
-    % endfor
+    ${moments(lambda field, value: f"{reduction.result}[(worker * 3 + {field}) * {channel_blocks} + block] = {value};")}
     % else:
     ${add_lanes([f"{reduction.running}[block * {lanes} + {lane}]" for lane in range(lanes)],
                 f"{reduction.result}[worker * {channel_blocks} + block]")}

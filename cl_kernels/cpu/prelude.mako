@@ -3,18 +3,6 @@
 ## Neighbouring lanes added: those of `a` fill the lower half, those of `b` the upper.
 #define ADD_PAIRS(a, b) ((floats)((a).even, (b).even) + (floats)((a).odd, (b).odd))
 
-## Every lane gets the sum, or the largest, of all the lanes.
-% for name, formula in ("lane_sum", "x + other"), ("lane_max", "(other > x) | (other != other) ? other : x"):
-INLINE floats ${name}(floats x) {
-  floats other;
-  % for bit in range(lanes.bit_length() - 1):
-  other = x.s${"".join(f"{lane ^ 1 << bit:x}" for lane in range(lanes))};
-  x = ${formula};
-  % endfor
-  return x;
-}
-% endfor
-
 ## OpenCL's own `prefetch` does nothing on the CPU runtimes.
 % if target.memory_hints:
 #define PREFETCH(address) __builtin_prefetch((const void *)(size_t)(address), 0, 2)

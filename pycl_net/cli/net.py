@@ -4,6 +4,7 @@ import click
 
 from pycl_net.cli.options import CONTEXT, version_option
 from pycl_net.cli.outcome import reporting, tell
+from pycl_net.cli.trials import bench, selftest
 from pycl_net.errors import DeviceError
 from pycl_net.report.tables import device_table
 from pycl_net.runtime import list_devices
@@ -14,6 +15,10 @@ from pycl_net.runtime.advice import installation_advice
 @version_option
 def main() -> None:
     """Tools that go with pycl-train and pycl-predict."""
+
+
+main.add_command(selftest)
+main.add_command(bench)
 
 
 @main.command()

@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import NoReturn
 
-from pycl_net.errors import DivergedError, Error
+from pycl_net.errors import DivergedError, DriverError, Error
 from pycl_net.recipes import SaveError
 from pycl_net.report.text import plain
 
@@ -55,7 +55,7 @@ def reporting() -> Iterator[None]:
         sys.stdout.flush()
     except BrokenPipeError:
         raise  # click ends quietly
-    except (DivergedError, SaveError, OSError) as error:
+    except (DivergedError, DriverError, SaveError, OSError) as error:
         _end(1, f"Error: {error}")
     except MemoryError:
         _end(1, "Error: there is not enough memory; use a smaller net, batch or data set")

@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from pycl_net.compiler.cpu.lowering import CpuLowering
 from pycl_net.compiler.fusion import fuse, in_memory
+from pycl_net.compiler.gpu.lowering import GpuLowering
 from pycl_net.compiler.kernel import Entry
 from pycl_net.compiler.layout import to_lanes
 from pycl_net.compiler.memory import Tensor, place_by_lifetime, place_together, vector_count
@@ -15,7 +16,10 @@ from pycl_net.runtime import Buffer, Device
 
 class Feed(NamedTuple):
     buffer: Buffer
-    takes_bytes: bool
+    upload: Tensor | None = None
+    """Set if a kernel packs the feed, which may then be bytes, or lie in another buffer."""
+    rows: Buffer | None = None
+    """Where that kernel can be told which examples to take."""
 
 
 class Assembly:
@@ -46,21 +50,28 @@ class Assembly:
         others += zip(outputs, self.outputs, strict=True)
         results = [self._send(value, place, copy=value in self._tensors) for value, place in others]
 
-        lowering = CpuLowering(target, batch_size, self._tensors)
+        lowering = (GpuLowering if target.gpu else CpuLowering)(target, batch_size, self._tensors)
         self.prelude = lowering.prelude()
         groups = fuse(results + assigned, set(assigned), enabled=target.fuse)
         kernels = [kernel for group in groups for kernel in lowering.kernels(group)]
         _check_order(kernels, {self._tensors[node] for node in assigned})
         for feed, upload in lowering.uploads.items():
-            self.feeds[feed.detail] = Feed(place_together(device, target.lanes, [upload]), True)
+            rows = lowering.row_numbers.get(feed)
+            self.feeds[feed.detail] = Feed(
+                place_together(device, target.lanes, [upload]),
+                upload,
+                place_together(device, target.lanes, [rows]) if rows else None,
+            )
+        self.offers = lowering.offers
 
         fixed = {self._tensors[node] for node in sources if node.operation != "feed"}
-        self.kept = _depending_only_on(fixed, kernels) if keep else []
+        kept = _depending_only_on(fixed, kernels) if keep else []
+        self.kept = lowering.merge(kept)
         """The kernels that need to run only after a variable has changed."""
         derived = [x for kernel in self.kept for x in kernel.pointers if x.buffer is None]
         for tensor in dict.fromkeys(derived):
             place_together(device, target.lanes, [tensor])
-        self.kernels = [kernel for kernel in kernels if kernel not in self.kept]
+        self.kernels = lowering.merge([kernel for kernel in kernels if kernel not in kept])
         uses = [kernel.pointers for kernel in self.kernels]
         self.temporary_bytes = place_by_lifetime(device, target.lanes, uses)
 
@@ -76,7 +87,7 @@ class Assembly:
         if node.operation == "array":
             self._device.write(buffer, to_lanes(node.detail, self._lanes))
         else:
-            self.feeds[node.detail] = Feed(buffer, False)
+            self.feeds[node.detail] = Feed(buffer)
 
     def _send(self, value: Node, place: Tensor, *, copy: bool) -> Node:
         """Have a value computed straight into its place, or else copied there."""

@@ -1,6 +1,7 @@
 """Which taps of a filter reach which results, along one axis of a convolution."""
 
 import math
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -61,11 +62,25 @@ class Axis:
     def origin(self, result: str) -> str:
         return f"{result} / {len(self.phases)} * {self.step * self.skip} + {self.start}"
 
+    @property
+    def most_taps(self) -> int:
+        return max(taps.number for taps in self.phases)
+
+    def reads(self, result: int) -> Iterator[tuple[int, int]]:
+        """Each tap that reaches a result, and where it reads, counting from `origin(0)`."""
+        within, phase = divmod(result, len(self.phases))
+        first, number, offset = self.phases[phase]
+        for step in range(number):
+            staged = within * self.step + offset + step * self.offset_step
+            yield first + step * self.tap_step, staged * self.skip
+
     def of_phase(self, phase: str, field: str) -> str:
         """A field of `Taps`, for a phase that is known only at run time."""
-        *others, last = (getattr(taps, field) for taps in self.phases)
-        tests = "".join(f"{phase} == {number} ? {value} : " for number, value in enumerate(others))
-        return f"({tests}{last})"
+        return _switch(phase, [getattr(taps, field) for taps in self.phases])
+
+    def over_taps(self, phase: str, number: str) -> str:
+        """A number divided by the phase's count of taps. Dividing by constants is far cheaper."""
+        return _switch(phase, [f"(uint){number} / {taps.number or 1}" for taps in self.phases])
 
     def tap(self, phase: str, step: str) -> str:
         """Where in the filter a phase's tap number `step` lies."""
@@ -78,3 +93,8 @@ class Axis:
     def source(self, result: str, phase: str, step: str) -> str:
         """Where in the source it reads."""
         return f"({self.origin(result)} + {self.offset(phase, step)} * {self.skip})"
+
+
+def _switch(index: str, values: Sequence[object]) -> str:
+    tests = "".join(f"{index} == {number} ? {value} : " for number, value in enumerate(values[:-1]))
+    return f"({tests}{values[-1]})"

@@ -52,10 +52,6 @@ class Image:
             f"(int)((uint)({at.channel}) % {channels})",
         )
 
-    def filters(self, filters: Node) -> "Image":
-        """The filters that slide over this image, folded in the same way."""
-        return Image(filters, filters.shape, self.cell)
-
     def contains(self, row: str, column: str, channel: str = "0") -> str:
         at = self.unfold(Point("0", row, column, channel))
         return inside(self.shape, at.row, at.column)
@@ -72,6 +68,10 @@ class Image:
         return statements(self.unfold(at))
 
 
+def filters_of(anchor: Node) -> Node:
+    return anchor if anchor.operation == "filter_gradient" else anchor.inputs[1]
+
+
 @dataclass(frozen=True)
 class Convolution:
     """`source` is what the window slides over. For a filter gradient `result` is read too."""
@@ -81,6 +81,8 @@ class Convolution:
     window: Window
     groups: int
     transposed: bool
+    gradient: bool
+    """Whether it is the filter gradient."""
     pool: Cell
     """The cells of the result that the epilogue takes at once."""
     blocks: int
@@ -98,11 +100,11 @@ class Convolution:
         first, second = anchor.inputs
         cell = (pool.rows.size, pool.columns.size) if pool else (1, 1)
         transposed = anchor.operation == "convolve_transposed"
-        if anchor.operation == "filter_gradient":
-            filters, result = anchor, _nonzero_part(second)
+        if gradient := anchor.operation == "filter_gradient":
+            result = _nonzero_part(second)
         else:
-            filters, result = second, _whole_cells(anchor, cell)
-        source = _nonzero_part(first)
+            result = _whole_cells(anchor, cell)
+        source, filters = _nonzero_part(first), filters_of(anchor)
         channels, depth = (anchor if transposed else first).shape.channels, filters.shape.channels
         depthwise = anchor.operation == "convolve_each_channel"
         channel_lanes = depthwise or anchor.operation == "convolve_channels"
@@ -113,6 +115,7 @@ class Convolution:
             anchor.detail,
             groups,
             transposed,
+            gradient,
             cell,
             blocks,
             lanes,
@@ -143,6 +146,16 @@ class Convolution:
         if self.transposed:
             return replace(self, result=folded, window=Window(rows, columns))
         return replace(self, source=folded, window=Window(rows, columns))
+
+    def filters(self, node: Node) -> Image:
+        """The filters, folded like the image that they slide over."""
+        return Image(node, node.shape, (self.result if self.transposed else self.source).cell)
+
+    @property
+    def name(self) -> str:
+        if self.gradient:
+            return "filter gradient"
+        return "input gradient" if self.transposed else "forward"
 
     @property
     def inputs(self) -> int:

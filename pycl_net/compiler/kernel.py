@@ -44,6 +44,8 @@ class Entry:
         self.group_size = 1
         self.slices = 1
         """How many launches the work-groups are spread over."""
+        self.shares_writes = False
+        """Whether a work-item reads what another one of the same launch has written."""
         self.source = ""
         self.label = ""
 

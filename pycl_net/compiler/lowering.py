@@ -1,14 +1,27 @@
 """Turn each fused group into kernels. A schedule says how."""
 
 from collections.abc import Iterable, Iterator, Sequence
+from typing import NamedTuple
 
 from pycl_net.compiler.convolution import Convolution
+from pycl_net.compiler.cuts import Candidate, fastest_first
 from pycl_net.compiler.fusion import Group
 from pycl_net.compiler.kernel import Entry
 from pycl_net.compiler.layout import pieces
 from pycl_net.compiler.memory import SLACK, Partials, Tensor, vector_count
 from pycl_net.compiler.target import Target
-from pycl_net.graph import Node, Shape
+from pycl_net.graph import Node, Shape, Window
+
+
+class Pass(NamedTuple):
+    """All that the choice of kernels for one pass of a convolution depends on."""
+
+    operation: str
+    operands: tuple[Shape, ...]
+    shape: Shape
+    window: Window
+    pool: Window | None
+    batch_size: int
 
 
 class Lowering:
@@ -20,6 +33,8 @@ class Lowering:
         """Where each feed that needs packing is uploaded, in the caller's order of axes."""
         self.row_numbers: dict[Node, Tensor] = {}
         """For a feed that can pick its examples from a whole set, where it is told which."""
+        self.offers: dict[Pass, list[str]] = {}
+        """The names of the choices that each pass had, with the expected best first."""
 
     def kernels(self, group: Group) -> Iterator[Entry]:
         for node in group.stores:
@@ -50,6 +65,20 @@ class Lowering:
     def _convolve(self, group: Group, anchor: Node) -> Iterable[Entry]:
         """Any of the three passes."""
         raise NotImplementedError
+
+    def _rank(self, plain: list[Candidate], winograd: list[Candidate]) -> list[Candidate]:
+        allowed = {None: plain + winograd, True: winograd or plain, False: plain}
+        return fastest_first(allowed[self._target.winograd])
+
+    def _pick(self, group: Group, anchor: Node, choices: Sequence[Candidate]) -> Candidate:
+        """The first choice, unless tuning has found another to be faster."""
+        operands = tuple(source.shape for source in anchor.inputs)
+        key = Pass(
+            anchor.operation, operands, anchor.shape, anchor.detail, group.pool, self._batch_size
+        )
+        named = {str(choice): choice for choice in choices}
+        self.offers[key] = list(named)
+        return named.get(self._target.tuned.get(str(key), ""), choices[0])
 
     def _vectors(self, shape: Shape) -> int:
         return vector_count(shape, self._target.lanes, self._batch_size)

@@ -36,11 +36,6 @@ class Tensor:
     offset: int = 0
     version: Version | None = None
 
-    def overlaps(self, other: "Tensor") -> bool:
-        if self.buffer is None or self.buffer is not other.buffer:
-            return self is other
-        return -self.vectors < self.offset - other.offset < other.vectors
-
 
 class Partials(NamedTuple):
     """Results that are still to be added up, stored as [part][field][the result's own order]."""

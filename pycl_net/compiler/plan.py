@@ -1,20 +1,24 @@
 """A graph compiled for one device and batch size: a list of launches with everything bound."""
 
 import time
+from collections import defaultdict
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from pycl_net.compiler.assembly import Assembly
 from pycl_net.compiler.cpu import channel_lanes
+from pycl_net.compiler.feeding import Uploaded, as_upload
 from pycl_net.compiler.kernel import EXAMPLES, Entry
 from pycl_net.compiler.layout import Floats, from_channel_lanes, from_lanes
-from pycl_net.compiler.lowering import bytes_setting
+from pycl_net.compiler.lowering import bytes_setting, picks_setting
+from pycl_net.compiler.memory import Tensor
 from pycl_net.compiler.target import Target
 from pycl_net.compiler.templates import render
 from pycl_net.graph import Node
-from pycl_net.runtime import Argument, Device, Launch, Pending
+from pycl_net.runtime import Argument, Device, Launch, Pending, UnfitError
 
 _Number = type[np.int32 | np.float32]
 _TYPES: dict[str, _Number] = {"int": np.int32, "float": np.float32}
@@ -65,20 +69,30 @@ class Plan:
     ) -> None:
         self.device, self.target, self.batch_size = device, target, batch_size
         updates = updates or {}
-        few = batch_size <= target.lanes // 2 and not updates
+        few = batch_size <= target.lanes // 2 and not updates and not target.gpu
         rewritten = channel_lanes.rewrite(outputs, target.lanes, batch_size) if few else None
         self.unpack = from_channel_lanes if rewritten else from_lanes
         # With channels in the lanes, each example takes a whole block.
         self._lanes_each = target.lanes if rewritten else 1
         size = batch_size * self._lanes_each
-        assembly = Assembly(device, target, size, rewritten or outputs, updates, keep=keep)
+        while True:
+            assembly = Assembly(device, self.target, size, rewritten or outputs, updates, keep=keep)
+            try:
+                launches = self._bind(assembly.kept + assembly.kernels, assembly.prelude)
+                break
+            except UnfitError:
+                if self.target.group_size == 1:
+                    raise
+            # Only the driver knows how many registers a kernel takes, and only once it is built.
+            self.target = replace(self.target, group_size=self.target.group_size // 2)
+            del assembly
 
         self.outputs = [
             (node.shape, place.offset)
             for node, place in zip(outputs, assembly.outputs, strict=True)
         ]
         self.labels = [kernel.label for kernel in assembly.kernels]
-        self.temporary_bytes = assembly.temporary_bytes
+        self.temporary_bytes, self.offers = assembly.temporary_bytes, assembly.offers
         self._feeds, self._results = assembly.feeds, assembly.results
         self._result_size = sum(place.vectors for place in assembly.outputs) * target.lanes
         self._watched = {node.detail.version for node in assembly.variables if assembly.kept}
@@ -86,25 +100,38 @@ class Plan:
         self._seen: list[int] | None = None
         self._examples = 0
         self._settings: dict[str, float] = {}
-        self._bindings: dict[str, list[tuple[Launch, int, _Number]]] = {}
-        launches = self._bind(assembly.kept + assembly.kernels, assembly.prelude)
+        self._sources = {name: feed.buffer for name, feed in self._feeds.items()}
         self._kept, self._launches = launches[: len(assembly.kept)], launches[len(assembly.kept) :]
 
-    def __call__(self, batch: Mapping[str, Any], examples: int) -> Results:
-        """Upload, run, and wait for the outputs."""
+    def __call__(self, batch: Mapping[str, Any], examples: int, *, wait: bool = True) -> Results:
+        """Upload, run, and download the outputs."""
         copies = self.upload(batch, wait=False)
         self.run(examples)
-        return self.download(copies, wait=True)
+        return self.download(copies, wait=wait)
 
     def upload(self, batch: Mapping[str, Any], *, wait: bool) -> list[Pending]:
-        """Fill each feed from its array. Without `wait`, leave the arrays alone for a while."""
+        """Fill each feed from an array or a `Feeder`'s batch. Without `wait`, leave the arrays
+        alone for a while."""
         copies = []
-        for name, (buffer, takes_bytes) in self._feeds.items():
-            is_bytes = takes_bytes and batch[name].dtype == np.uint8
-            self._set(bytes_setting(name), is_bytes)
-            array = np.ascontiguousarray(batch[name], np.uint8 if is_bytes else np.float32)
-            copies.append(self.device.write(buffer, array, wait=wait))
+        for name, feed in self._feeds.items():
+            given = batch[name]
+            if not isinstance(given, Uploaded):
+                array = as_upload(given) if feed.upload else np.ascontiguousarray(given, np.float32)
+                copies.append(self.device.write(feed.buffer, array, wait=wait))
+                given = Uploaded(feed.buffer, array.dtype == np.uint8)
+            if feed.rows and given.rows is not None:
+                copies.append(self.device.write(feed.rows, given.rows, wait=wait))
+            if feed.upload:
+                self._read_from(name, feed.upload, given)
         return copies
+
+    def _read_from(self, name: str, upload: Tensor, given: Uploaded) -> None:
+        self._set(bytes_setting(name), given.is_bytes)
+        self._set(picks_setting(name), given.rows is not None)
+        if given.buffer is not self._sources[name]:
+            self._sources[name] = given.buffer
+            for launch, position in self._pointers[upload]:
+                launch.set(position, given.buffer)
 
     def run(self, examples: int = 0, scalars: Mapping[str, float] | None = None) -> None:
         """Queue the launches, without waiting for them."""
@@ -150,14 +177,21 @@ class Plan:
         names = {source: f"kernel{number}" for number, source in enumerate(sources)}
         self.source = render("program", target=self.target, prelude=prelude, names=names)
         program = self.device.build(self.source)
+        self._bindings: dict[str, list[tuple[Launch, int, _Number]]] = defaultdict(list)
+        self._pointers: dict[Tensor, list[tuple[Launch, int]]] = defaultdict(list)
         launches = []
         for kernel in kernels:
             arguments: list[Argument] = [_TYPES[kind](0) for kind, _ in kernel.settings.values()]
             for tensor in kernel.pointers:
                 assert tensor.buffer is not None
                 arguments += [tensor.buffer, np.int32(tensor.offset)]
-            launch = program.launch(names[kernel.source], arguments, kernel.workers)
+            launch = program.launch(
+                names[kernel.source], arguments, kernel.workers, kernel.group_size, kernel.slices
+            )
+            launch.check()
             for position, (name, (kind, _)) in enumerate(kernel.settings.items()):
-                self._bindings.setdefault(name, []).append((launch, position, _TYPES[kind]))
+                self._bindings[name].append((launch, position, _TYPES[kind]))
+            for number, tensor in enumerate(kernel.pointers):
+                self._pointers[tensor].append((launch, len(kernel.settings) + 2 * number))
             launches.append(launch)
         return launches

@@ -5,11 +5,13 @@ two polynomials at a few points, multiply the values, and interpolate.
 """
 
 import functools
-from collections.abc import Sequence
+import itertools
+from collections.abc import Iterator, Sequence
 from fractions import Fraction
 from typing import NamedTuple
 
 from pycl_net.compiler.convolution import Convolution
+from pycl_net.compiler.cuts import even_cuts
 from pycl_net.compiler.formulas import literal
 from pycl_net.compiler.layout import pieces
 
@@ -76,6 +78,10 @@ class Tiling(NamedTuple):
     columns: int
 
     @property
+    def size(self) -> str:
+        return f"{self.height}x{self.width}"
+
+    @property
     def area(self) -> int:
         """The multiplications that a tile takes for each channel and filter."""
         return (self.height + self.rows - 1) * (self.width + self.columns - 1)
@@ -97,6 +103,23 @@ class Tiling(NamedTuple):
             * pieces(result.height, self.height)
             * pieces(result.width, self.width)
         )
+
+
+def tilings(convolution: Convolution, span: int, count: int) -> Iterator[Tiling]:
+    """Those with at most `span` points along an axis, from the `count` largest tiles for each."""
+    rows, columns = convolution.window.rows, convolution.window.columns
+    if not convolution.suits_winograd:
+        return
+    result = convolution.result
+    heights, widths = (
+        [cell] if slide.size == 1 else even_cuts(extent, cell, span + 1 - slide.size)[:count]
+        for slide, extent, cell in zip(
+            (rows, columns), (result.height, result.width), convolution.pool, strict=True
+        )
+    )
+    for height, width in itertools.product(heights, widths):
+        if max(height + rows.size, width + columns.size) <= span + 1:
+            yield Tiling(height, width, rows.size, columns.size)
 
 
 class Product(NamedTuple):

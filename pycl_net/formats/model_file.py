@@ -12,8 +12,8 @@ import safetensors
 import safetensors.numpy
 from numpy.typing import NDArray
 
+from pycl_net.atomic import write_atomically
 from pycl_net.errors import Error, NetError
-from pycl_net.formats.atomic import write_atomically
 from pycl_net.layers import Layer, Loss
 
 FORMAT = "pycl_net"

@@ -1,8 +1,9 @@
 """OpenCL devices, buffers, programs and launches. Knows nothing of neural nets."""
 
+from pycl_net.runtime.connection import UnfitError
 from pycl_net.runtime.device import Device, Limits
 from pycl_net.runtime.memory import Buffer, Pending
-from pycl_net.runtime.program import Argument, Launch, LocalMemory, Program
+from pycl_net.runtime.program import Argument, Launch, Program
 from pycl_net.runtime.records import DeviceRecord, DeviceStatus
 from pycl_net.runtime.survey import list_devices
 
@@ -14,8 +15,8 @@ __all__ = [
     "DeviceStatus",
     "Launch",
     "Limits",
-    "LocalMemory",
     "Pending",
     "Program",
+    "UnfitError",
     "list_devices",
 ]

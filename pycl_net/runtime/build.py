@@ -9,7 +9,7 @@ import pyopencl as cl
 from pyopencl.characterize import has_src_build_cache
 
 from pycl_net.runtime import cache
-from pycl_net.runtime.connection import Connection
+from pycl_net.runtime.connection import Connection, UnfitError
 from pycl_net.runtime.scan import fingerprint
 
 logger = logging.getLogger("pycl_net")
@@ -49,7 +49,7 @@ def _compile(context: cl.Context, source: str) -> cl.Program:
         program = cl.Program(context, source)
         program.build(OPTIONS)
     except cl.Error as error:
-        raise RuntimeError(f"The kernels did not compile: {error}") from None
+        raise UnfitError(f"the kernels did not compile: {error}") from None
     finally:
         notice.cancel()
     return program

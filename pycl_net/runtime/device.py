@@ -11,11 +11,11 @@ from numpy.typing import NDArray
 from pycl_net.errors import DeviceError
 from pycl_net.runtime import fork
 from pycl_net.runtime.build import build
-from pycl_net.runtime.connection import Connection
+from pycl_net.runtime.connection import Connection, failure
 from pycl_net.runtime.memory import Buffer, Pending
 from pycl_net.runtime.program import Program
-from pycl_net.runtime.records import DeviceRecord, Kind
-from pycl_net.runtime.scan import scan
+from pycl_net.runtime.records import DeviceRecord
+from pycl_net.runtime.scan import fingerprint, scan
 from pycl_net.runtime.selection import select
 from pycl_net.runtime.survey import diagnose
 
@@ -30,8 +30,10 @@ class Limits:
     """What kernels are planned around. Sizes are in bytes, and the vector width in floats."""
 
     is_cpu: bool
+    vendor: str
     vector_width: int
     compute_units: int
+    group_size: int
     local_memory: int
     largest_buffer: int
     memory: int
@@ -42,19 +44,30 @@ class Device:
 
     `selector` is "cpu", "gpu", a number from `pycl-net devices`, or part of the name of a device
     or its platform. `gpu_index` counts GPUs only. Devices for the same hardware share one
-    in-order queue, and can use each other's buffers and programs.
+    in-order queue, and can use each other's buffers and programs. Only the self-test has a
+    reason to open one that is not `proven` to work.
     """
 
-    def __init__(self, selector: str | int | None = None, *, gpu_index: int | None = None) -> None:
+    def __init__(
+        self,
+        selector: str | int | None = None,
+        *,
+        gpu_index: int | None = None,
+        proven: bool = True,
+    ) -> None:
         fork.guard()
         with _opening:
-            self.record = select(list(scan()), selector, gpu_index, diagnose)
+            trial = diagnose if proven else lambda _: None
+            self.record = select(list(scan()), selector, gpu_index, trial)
             self._connection = _connect(self.record)
         device = self._connection.device
+        self.fingerprint = fingerprint(device)
         self.limits = Limits(
-            is_cpu=self.record.kind is Kind.CPU,
+            is_cpu=self._connection.is_cpu,
+            vendor=device.vendor,
             vector_width=device.native_vector_width_float,
             compute_units=device.max_compute_units,
+            group_size=min(device.max_work_group_size, device.max_work_item_sizes[0]),
             local_memory=device.local_mem_size,
             largest_buffer=device.max_mem_alloc_size,
             memory=self.record.memory,
@@ -83,20 +96,31 @@ class Device:
         buffer.check_copy(array, offset)
         return self._copy(array, buffer.handle, src_offset=offset, is_blocking=wait)
 
+    def write_aside(self, buffer: Buffer, array: NDArray[Any]) -> None:
+        """Copy `array` to a buffer that no queued work uses, while that work goes on."""
+        buffer.check_copy(array, 0)
+        self._copy(buffer.handle, array, aside=True).wait()
+
+    def mark(self) -> Pending:
+        """The end of the work queued so far."""
+        return Pending(cl.enqueue_marker(self._connection.queue))
+
     def finish(self) -> None:
-        self._connection.queue.finish()
+        self.mark().wait()
 
     def build(self, source: str) -> Program:
-        """Compile OpenCL C 1.2, or raise RuntimeError with the compiler's log."""
+        """Compile OpenCL C 1.2, or raise `UnfitError` with the compiler's log."""
         return _program(self._connection, source)
 
-    def _copy(self, target: Any, source: Any, **options: Any) -> Pending:
-        queue = self._connection.queue
-        if target.size and source.size:
+    def _copy(self, target: Any, source: Any, *, aside: bool = False, **options: Any) -> Pending:
+        queue = self._connection.side_queue if aside else self._connection.queue
+        if not (target.size and source.size):  # drivers refuse an empty copy
+            return self.mark()
+        try:
             event = cl.enqueue_copy(queue, target, source, **options)
-        else:  # drivers refuse an empty copy
-            event = cl.enqueue_marker(queue)
-        queue.flush()
+            queue.flush()
+        except cl.Error as error:
+            raise failure(error) from error
         return Pending(event)
 
 

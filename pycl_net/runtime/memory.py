@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from pycl_net.errors import DeviceError
 from pycl_net.runtime import fork
-from pycl_net.runtime.connection import Connection
+from pycl_net.runtime.connection import Connection, failure
 
 _PAGE_SIZE = 4096
 # Drivers refuse an empty buffer.
@@ -28,7 +28,7 @@ class Buffer:
                 f"allows is {device.max_mem_alloc_size:,} bytes."
             )
         try:
-            if device.type & cl.device_type.CPU:
+            if connection.is_cpu:
                 self.handle = self._in_host_memory(connection)
             else:
                 self.handle = self._in_device_memory(connection)
@@ -86,4 +86,7 @@ class Pending:
 
     def wait(self) -> None:
         fork.guard()
-        self._event.wait()
+        try:
+            self._event.wait()
+        except cl.Error as error:
+            raise failure(error) from error

@@ -1,61 +1,84 @@
 """Built programs, and launches of their kernels with the arguments already bound."""
 
+import itertools
 from collections.abc import Sequence
-from dataclasses import dataclass
 from typing import TypeAlias
 
 import numpy as np
 import pyopencl as cl
 
 from pycl_net.runtime import fork
-from pycl_net.runtime.connection import Connection
+from pycl_net.runtime.connection import Connection, UnfitError, failure
 from pycl_net.runtime.memory import Buffer
 
-
-@dataclass(frozen=True)
-class LocalMemory:
-    """A `__local` argument: scratch of this many bytes for each work-group."""
-
-    size_in_bytes: int
-
-
-Argument: TypeAlias = Buffer | LocalMemory | np.generic
+Argument: TypeAlias = Buffer | np.generic
 
 
 class Launch:
-    """Calling it queues one kernel, with each work-item in a group of its own."""
+    """Calling it queues one kernel, as `slices` commands that each take some of its work-groups."""
 
     def __init__(
         self,
         connection: Connection,
         kernel: cl.Kernel,
         arguments: Sequence[Argument],
-        work_items: int,
+        groups: int,
+        group_size: int,
+        slices: int,
     ) -> None:
         if len(arguments) != kernel.num_args:
             raise ValueError(
                 f"{kernel.function_name} takes {kernel.num_args} arguments, not {len(arguments)}."
             )
-        self._connection = connection
-        self._kernel = kernel
-        self._range = (work_items,)
+        self._connection, self._kernel = connection, kernel
+        self._group, self._items = (group_size,), groups * group_size
+        starts = (groups * number // slices * group_size for number in range(slices + 1))
+        self._ranges = [((end - start,), (start,)) for start, end in itertools.pairwise(starts)]
         # A kernel does not keep its buffers alive.
-        self._arguments = tuple(arguments)
+        self._buffers: dict[int, Buffer] = {}
         for position, argument in enumerate(arguments):
-            if isinstance(argument, Buffer):
-                kernel.set_arg(position, argument.handle)
-            elif isinstance(argument, LocalMemory):
-                scratch = cl.LocalMemory(argument.size_in_bytes)
-                kernel.set_arg(position, scratch)  # type: ignore[arg-type]  # not in the stubs
-            else:
-                self.set(position, argument)
+            self.set(position, argument)
 
-    def set(self, position: int, value: np.generic) -> None:
-        """Rebind a scalar. Calls that are already queued keep the old value."""
-        self._kernel.set_arg(position, value)
+    def set(self, position: int, value: Argument) -> None:
+        """Rebind an argument. Calls that are already queued keep the old value."""
+        if isinstance(value, Buffer):
+            self._buffers[position] = value
+            self._kernel.set_arg(position, value.handle)
+        else:
+            self._kernel.set_arg(position, value)
 
     def __call__(self) -> None:
-        cl.enqueue_nd_range_kernel(self._connection.queue, self._kernel, self._range, (1,))
+        queue = self._connection.queue
+        try:
+            for size, start in self._ranges:
+                if start[0]:
+                    # Otherwise the driver may submit them as one, which the watchdog would time.
+                    queue.flush()
+                cl.enqueue_nd_range_kernel(queue, self._kernel, size, self._group, start)
+        except cl.Error as error:
+            raise failure(error) from error
+
+    def check(self) -> None:
+        """Raise `UnfitError` unless the device can run the kernel.
+
+        A GPU is given one work-group beyond the last, in which the kernel must do nothing.
+        """
+        device, about = self._connection.device, cl.kernel_work_group_info
+        items = self._kernel.get_work_group_info(about.WORK_GROUP_SIZE, device)
+        local = self._kernel.get_work_group_info(about.LOCAL_MEM_SIZE, device)
+        if items < self._group[0] or local > device.local_mem_size:
+            raise UnfitError(
+                f"a kernel with {local} bytes of local memory allows {items} work-items"
+            )
+        if not self._connection.is_cpu and self._group[0] > 1:
+            self._try_out()
+
+    def _try_out(self) -> None:
+        queue, group = self._connection.queue, self._group
+        try:
+            cl.enqueue_nd_range_kernel(queue, self._kernel, group, group, (self._items,)).wait()
+        except cl.Error as error:
+            raise UnfitError(f"a kernel could not be launched: {error}") from error
 
 
 class Program:
@@ -63,6 +86,14 @@ class Program:
         self._connection = connection
         self._built = built
 
-    def launch(self, kernel_name: str, arguments: Sequence[Argument], work_items: int) -> Launch:
+    def launch(
+        self,
+        kernel_name: str,
+        arguments: Sequence[Argument],
+        groups: int,
+        group_size: int = 1,
+        slices: int = 1,
+    ) -> Launch:
         fork.guard()
-        return Launch(self._connection, cl.Kernel(self._built, kernel_name), arguments, work_items)
+        kernel = cl.Kernel(self._built, kernel_name)
+        return Launch(self._connection, kernel, arguments, groups, group_size, slices)

@@ -6,6 +6,7 @@ import logging
 import pyopencl as cl
 
 from pycl_net.runtime import environment, fork
+from pycl_net.runtime.connection import is_cpu
 from pycl_net.runtime.records import DeviceRecord, Kind, rank
 
 logger = logging.getLogger("pycl_net")
@@ -48,7 +49,7 @@ def _describe(device: cl.Device) -> DeviceRecord:
 
 
 def _kind(device: cl.Device) -> Kind:
-    if device.type & cl.device_type.CPU:
+    if is_cpu(device):
         return Kind.CPU
     if device.type & cl.device_type.GPU:
         return Kind.INTEGRATED_GPU if device.host_unified_memory else Kind.DISCRETE_GPU

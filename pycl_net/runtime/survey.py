@@ -12,7 +12,7 @@ from pycl_net.runtime.records import POCL_PLATFORM, DeviceRecord, DeviceStatus
 from pycl_net.runtime.scan import fingerprint, scan
 
 # -P keeps the user's working folder from shadowing our imports.
-PROBE_COMMAND = (sys.executable, "-P", "-m", "pycl_net.runtime.probe")
+PROBE_COMMAND = (sys.executable, "-P", "-m", "pycl_net.trials")
 PROBE_SECONDS = 120
 _LINES_QUOTED = 15
 
@@ -29,21 +29,20 @@ def diagnose(record: DeviceRecord) -> str | None:
 
     Only success is kept on disk, so a mended driver is used at once.
     """
-    identity = fingerprint(scan()[record])
-    key = f"proved\n{identity}"
+    key = f"proved\n{fingerprint(scan()[record])}"
     if cache.load(key) is not None:
         return None
-    failure = _run_probe(identity)
+    failure = _run_probe(record.number)
     if failure is None:
         cache.store(key, b"")
         return None
     return failure + _hint(record)
 
 
-def _run_probe(identity: str) -> str | None:
+def _run_probe(number: int) -> str | None:
     try:
         result = subprocess.run(
-            [*PROBE_COMMAND, identity],
+            [*PROBE_COMMAND, str(number)],
             env=os.environ | {"PYTHONPATH": os.pathsep.join(map(os.path.abspath, sys.path))},
             stdin=subprocess.DEVNULL,
             stdout=subprocess.PIPE,
@@ -53,12 +52,12 @@ def _run_probe(identity: str) -> str | None:
             check=False,
         )
     except subprocess.TimeoutExpired:
-        return f"a test kernel did not finish in {PROBE_SECONDS} seconds."
+        return f"the self-test did not finish in {PROBE_SECONDS} seconds."
     if result.returncode == 0:
         return None
     outcome = "failed" if result.returncode == 1 else f"crashed (status {result.returncode})"
     lines = [line for line in result.stdout.splitlines() if line.strip()]
-    return f"a test kernel {outcome}." + "".join(f"\n    {line}" for line in lines[-_LINES_QUOTED:])
+    return f"the self-test {outcome}." + "".join(f"\n    {line}" for line in lines[-_LINES_QUOTED:])
 
 
 def _hint(record: DeviceRecord) -> str:

@@ -11,14 +11,13 @@ from numpy.typing import ArrayLike, NDArray
 
 from pycl_net import graph
 from pycl_net.checks import real, whole
-from pycl_net.compiler import Floats, Plan, Results
+from pycl_net.compiler import Feeder, Floats, Plan, Results
 from pycl_net.data import Dataset
 from pycl_net.errors import DataError, DivergedError, SettingError
 from pycl_net.graph import Node
 from pycl_net.layers import KEYS, TARGETS, Randomness, Score
 from pycl_net.net import EXAMPLES, Net
 from pycl_net.training.augmentation import Augmentation
-from pycl_net.training.feeding import Feeder
 from pycl_net.training.optimizers import Optimizer
 from pycl_net.training.schedules import Schedule
 from pycl_net.training.updater import Updater
@@ -156,11 +155,13 @@ class Trainer:
             self.net.check_data(validate)
 
         history: list[Epoch] = []
-        lowest, best, feeder = math.inf, None, Feeder(self.net, train)
+        lowest, best = math.inf, None
+        feeder = self.net.feeder(train.x, stay=True)
+        checker = None if validate is None else self.net.feeder(validate.x, stay=True)
         for epoch in range(1, epochs + 1):
             start = time.perf_counter()
             score = self._train_epoch(train, feeder, epoch, epochs, shuffle, callbacks)
-            weights, checked = self._check_epoch(train, validate, epoch)
+            weights, checked = self._check_epoch(train, validate, checker, epoch)
             if not (patience and checked):
                 self.kept_epoch = epoch
             elif checked.loss < lowest:
@@ -199,7 +200,7 @@ class Trainer:
         return self.learning_rate * real("the schedule's factor", self.schedule(progress), least=0)
 
     def _check_epoch(
-        self, train: Dataset, validate: Dataset | None, epoch: int
+        self, train: Dataset, validate: Dataset | None, checker: Feeder | None, epoch: int
     ) -> tuple[dict[str, Floats], Score | None]:
         """The weights to deploy and their validation score, unless they have gone wrong."""
         self.use_average()
@@ -208,9 +209,9 @@ class Trainer:
         problem = f"the net's values are not finite numbers after epoch {epoch}"
         if not all(np.isfinite(array).all() for array in weights.values()):
             _diverged(train, problem)
-        if validate is None:
+        if validate is None or checker is None:
             return weights, None
-        score = self.net.evaluate(validate)
+        score = self.net.score(checker, validate.targets())
         if not math.isfinite(score.loss):
             _diverged(validate, problem)
         return weights, score
@@ -236,7 +237,7 @@ class Trainer:
         queued: deque[StepLoss] = deque()
         for number in range(len(batches) + _STEPS_AHEAD):
             if number < len(batches):
-                x, y = next(fed)
+                x, y = next(fed), data.targets()[batches[number]]
                 progress = (epoch - 1 + number / len(batches)) / epochs
                 queued.append(self._step(x, y, keys[batches[number]], progress, wait=False))
             if number >= _STEPS_AHEAD:
@@ -250,7 +251,7 @@ class Trainer:
 
     def _step(
         self,
-        x: NDArray[Any],
+        x: object,
         y: NDArray[Any],
         keys: NDArray[Any],
         progress: float | None,
@@ -263,7 +264,7 @@ class Trainer:
             for updater in self._updaters:
                 updater.release_average()
             uploads = plan.upload({EXAMPLES: x, TARGETS: y, KEYS: keys}, wait=wait)
-            plan.run(len(x))
+            plan.run(len(y))
             self.steps += 1
             for updater in self._updaters:
                 updater.update(rate, self.steps)

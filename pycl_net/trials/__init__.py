@@ -1,8 +1,5 @@
-"""Try a device out: prove that it computes rightly, and find the tiles that suit it."""
+"""Try a device out: prove that it computes rightly, and find the kernels that suit it."""
 
-from pycl_net.compiler import Target
-from pycl_net.runtime import Device
+from pycl_net.trials.winners import tuned_target
 
-
-def proven_target(device: Device) -> Target:
-    return Target.of(device.limits)
+__all__ = ["tuned_target"]

@@ -56,7 +56,7 @@ def test_no_loop_is_bounded_by_the_least_of_one_and_another(each_device):
     layers = stack((1, 8, 7), pn.Convolution(1, (3, 1), padding=(1, 0)), "relu-mp3-2n")
     forced = {"lanes": 8, "registers": 16, "cores": 1, "cache": 65536, "winograd": True}
     net = compare(each_device, layers, (40,), forced=forced)
-    assert not any("min(1," in plan.source for plan in net._plans.values())
+    assert not any("min(1," in plan.source for plan in net.plans())
 
 
 @pytest.mark.parametrize("winograd", [True, False])
@@ -85,7 +85,7 @@ def test_few_examples_put_channels_in_the_lanes(each_device, forced):
     x = draw_batch(net, 3)[0]
     expected = Reference(layers, net.weights()).eval()(torch.tensor(x).double()).flatten(1)
     assert_close(net.predict(x), expected.softmax(1), "probabilities", 5e-5)
-    (plan,) = net._plans.values()
+    (plan,) = net.plans()
     assert plan.unpack is from_channel_lanes
 
 
@@ -105,7 +105,7 @@ def test_prediction_reuses_buffers(device):
     def temporary_bytes(depth):
         net = make_net(device, stack((8, 16, 16), f"{depth}*(8c3z-relu)-4n"))
         net.predict(draw_batch(net, 16)[0])
-        (plan,) = net._plans.values()
+        (plan,) = net.plans()
         return plan.temporary_bytes
 
     assert 0 < temporary_bytes(12) <= 1.2 * temporary_bytes(4)

@@ -10,7 +10,8 @@ import numpy as np
 
 import pycl_net as pn
 from benchmarks.machine import CORES
-from benchmarks.workloads import Job, Weights
+from benchmarks.workloads import Job
+from pycl_net.recipes.workloads import Weights
 
 OURS, PYTORCH, ONNX_RUNTIME = "pycl_net", "PyTorch", "ONNX Runtime"
 MOMENTUM = 0.9
@@ -59,7 +60,7 @@ class _Ours(Runner):
         return self._net.weights()
 
     def profile(self) -> Profile:
-        plans = self._trainer.plans(self._y) if self._training else self._net._plans.values()
+        plans = self._trainer.plans(self._y) if self._training else self._net.plans()
         return [
             (label, float(seconds))
             for plan in plans

@@ -6,8 +6,10 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import NamedTuple, Self
 
+import pycl_net as pn
 from benchmarks.contenders import OURS, Profile
-from benchmarks.workloads import Workload
+from pycl_net.layers import Stack
+from pycl_net.recipes.workloads import Workload
 
 
 @dataclass(frozen=True)
@@ -31,6 +33,11 @@ class Result:
     workload: Workload
     timings: list[Timing]
 
+    @property
+    def convolutional(self) -> bool:
+        kinds = pn.Convolution, pn.DepthwiseConvolution
+        return any(isinstance(layer, kinds) for layer in Stack(self.workload.layers).layers)
+
     def ratios(self) -> dict[Pairing, float]:
         """How many times as fast each of our devices is as each peer at its best setting."""
         best: dict[str, float] = {}
@@ -52,7 +59,7 @@ class Report:
 
     def means(self) -> dict[Pairing, float]:
         """Geometric, over the convolutional workloads."""
-        ratios = [result.ratios() for result in self.results if result.workload.convolutional]
+        ratios = [result.ratios() for result in self.results if result.convolutional]
         pairings = ratios[0] if ratios else {}
         return {key: statistics.geometric_mean(each[key] for each in ratios) for key in pairings}
 

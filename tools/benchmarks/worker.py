@@ -9,7 +9,8 @@ from numpy.typing import NDArray
 
 from benchmarks.contenders import Contender, Profile, Runner
 from benchmarks.machine import peak_bytes
-from benchmarks.workloads import Job, Weights
+from benchmarks.workloads import Job
+from pycl_net.recipes.workloads import Weights
 
 RATE = 0.001
 _SAMPLES = 1000

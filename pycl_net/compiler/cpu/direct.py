@@ -11,12 +11,11 @@ from pycl_net.compiler.cpu.tiles import (
     Patch,
     Tile,
     copying,
-    even_cut,
-    even_cuts,
     makespan,
     output_unit,
     tiles_for,
 )
+from pycl_net.compiler.cuts import best_of_each, even_cut, even_cuts
 from pycl_net.compiler.layout import pieces, round_up
 from pycl_net.compiler.memory import Tensor
 from pycl_net.compiler.target import Target
@@ -52,8 +51,8 @@ def patch_count(convolution: Convolution, patch: Patch) -> int:
 
 
 @functools.lru_cache(maxsize=1024)
-def choose(convolution: Convolution, target: Target) -> Blocking:
-    return min(_blockings(convolution, target), key=lambda blocking: blocking.cycles)
+def choose(convolution: Convolution, target: Target) -> list[Blocking]:
+    return best_of_each(_blockings(convolution, target), lambda blocking: blocking.patch)
 
 
 def _blockings(convolution: Convolution, target: Target) -> Iterator[Blocking]:
@@ -110,10 +109,9 @@ def write(
     kernel: CpuKernel, convolution: Convolution, blocking: Blocking, filters: Tensor
 ) -> CpuKernel:
     kernel.share(blocking.jobs, blocking.cycles * kernel.target.cores)
-    name = "input gradient" if convolution.transposed else "forward"
     return kernel.write(
         "direct",
-        f"direct {name} {convolution}",
+        f"direct {convolution.name} {convolution}",
         convolution=convolution,
         blocking=blocking,
         axes=convolution.axes,

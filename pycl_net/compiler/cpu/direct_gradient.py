@@ -16,9 +16,9 @@ from pycl_net.compiler.cpu.tiles import (
     Patch,
     Tile,
     copying,
-    even_cuts,
     makespan,
 )
+from pycl_net.compiler.cuts import best_of_each, even_cuts
 from pycl_net.compiler.layout import pieces, round_up
 from pycl_net.compiler.memory import Tensor
 from pycl_net.compiler.target import Target
@@ -107,8 +107,8 @@ def best_parts(
 
 
 @functools.lru_cache(maxsize=1024)
-def choose(convolution: Convolution, target: Target) -> Blocking:
-    return min(_blockings(convolution, target), key=lambda blocking: blocking.cycles)
+def choose(convolution: Convolution, target: Target) -> list[Blocking]:
+    return best_of_each(_blockings(convolution, target), lambda blocking: blocking.patch)
 
 
 def _blockings(convolution: Convolution, target: Target) -> Iterator[Blocking]:

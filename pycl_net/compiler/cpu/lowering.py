@@ -1,12 +1,14 @@
 """Choose and write the CPU's kernels for each fused group."""
 
 from collections.abc import Iterable, Iterator
+from dataclasses import replace
 from typing import NamedTuple
 
 from pycl_net.compiler.convolution import Convolution
 from pycl_net.compiler.cpu import bands, direct, direct_gradient, winograd
 from pycl_net.compiler.cpu.kernel import CpuKernel
 from pycl_net.compiler.cpu.prefetch import RUN
+from pycl_net.compiler.cuts import fastest_first
 from pycl_net.compiler.fusion import Group
 from pycl_net.compiler.kernel import Entry
 from pycl_net.compiler.layout import pieces
@@ -23,11 +25,25 @@ _EXTRA_KERNEL = 40_000
 """Cycles that a kernel must save to be worth its launch and its compiling."""
 
 
-class _Choice(NamedTuple):
+class _Stage(NamedTuple):
     convolution: Convolution
     blocking: (
         direct.Blocking | direct_gradient.Blocking | winograd.Blocking | winograd.GradientBlocking
     )
+
+    @property
+    def cycles(self) -> float:
+        return self.blocking.cycles
+
+
+class _Choice(NamedTuple):
+    """One kernel for all the blocks, or a second for the last block in bands."""
+
+    cycles: float
+    stages: list[_Stage]
+
+    def __str__(self) -> str:
+        return " and ".join(str(replace(stage.blocking, cycles=0)) for stage in self.stages)
 
 
 class CpuLowering(Lowering):
@@ -64,8 +80,8 @@ class CpuLowering(Lowering):
         target, whole = self._target, self._convolution(group, anchor)
         images = whole.blocks * (whole.source.shape.entry_size + whole.result.shape.entry_size)
         from_afar = target.memory_hints and images > 2 * target.cores * target.cache_vectors
-        choices = self._choose(whole, anchor.operation == "filter_gradient")
-        for convolution, blocking in choices:
+        stages = self._pick(group, anchor, self._choices(whole)).stages
+        for convolution, blocking in stages:
             kernel = self._kernel(group)
             kernel.prefetcher.enabled = from_afar
             if isinstance(blocking, direct.Blocking):
@@ -74,7 +90,7 @@ class CpuLowering(Lowering):
                 key = anchor.inputs[1], anchor.detail, blocking.tiling
                 yield from self._winograd(kernel, convolution, blocking, key, images)
             else:
-                alone = len(choices) == blocking.parts == 1
+                alone = len(stages) == blocking.parts == 1
                 parts = self._tensors[anchor] if alone else self._in_parts(anchor, blocking.parts)
                 if isinstance(blocking, direct_gradient.Blocking):
                     yield direct_gradient.write(kernel, convolution, blocking, parts)
@@ -100,26 +116,26 @@ class CpuLowering(Lowering):
             yield preparing
         yield winograd.write(kernel, convolution, blocking, transformed)
 
-    def _choose(self, whole: Convolution, gradient: bool) -> list[_Choice]:
-        """One kernel for all the blocks, or a second for the last block in bands."""
+    def _choices(self, whole: Convolution) -> list[_Choice]:
         target, forms = self._target, (whole, whole.without_strides())
-        together = self._algorithm(forms, gradient)
+        together = [_Choice(stage.cycles, [stage]) for stage in self._stages(forms)]
         live = (self._batch_size - 1) % target.lanes + 1
         count = min(4, target.lanes // live, whole.result.height) // 2 * 2
         if count == 0 or target.bands is False:
-            return [together]
-        apart = [self._algorithm((bands.last_block(form, count) for form in forms), gradient)]
+            return together
+        apart = [self._stages(bands.last_block(form, count) for form in forms)[0]]
         if whole.blocks > 1:
-            apart.insert(0, self._algorithm(map(bands.whole_blocks, forms), gradient))
+            apart.insert(0, self._stages(map(bands.whole_blocks, forms))[0])
         banding = _BANDING * (whole.source.shape.entry_size + whole.result.shape.entry_size)
-        cycles = sum(choice.blocking.cycles for choice in apart) + banding / target.cores
-        pays = cycles + _EXTRA_KERNEL < together.blocking.cycles
-        return apart if pays or target.bands else [together]
+        cycles = sum(stage.cycles for stage in apart) + banding / target.cores + _EXTRA_KERNEL
+        banded = _Choice(cycles, apart)
+        return [banded] if target.bands else fastest_first([*together, banded])
 
-    def _algorithm(self, forms: Iterable[Convolution], gradient: bool) -> _Choice:
+    def _stages(self, forms: Iterable[Convolution]) -> list[_Stage]:
         target, (strided, unstrided) = self._target, forms
-        plain = (direct_gradient.choose if gradient else direct.choose)(strided, target)
-        fast = (winograd.choose_gradient if gradient else winograd.choose)(unstrided, target)
-        if fast and (fast.cycles < plain.cycles if target.winograd is None else target.winograd):
-            return _Choice(unstrided, fast)
-        return _Choice(strided, plain)
+        plain = (direct_gradient.choose if strided.gradient else direct.choose)(strided, target)
+        fast = winograd.choose_gradient if strided.gradient else winograd.choose
+        return self._rank(
+            [_Stage(strided, blocking) for blocking in plain],
+            [_Stage(unstrided, blocking) for blocking in fast(unstrided, target)],
+        )

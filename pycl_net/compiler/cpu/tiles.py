@@ -1,12 +1,10 @@
 """Register tiles, and the estimates in processor cycles by which kernels are chosen."""
 
-import functools
 import itertools
-from collections.abc import Iterator
 from typing import NamedTuple
 
 from pycl_net.compiler.convolution import Convolution
-from pycl_net.compiler.layout import pieces, round_up
+from pycl_net.compiler.layout import pieces
 from pycl_net.compiler.target import Target
 
 FIRST_CACHE = 32 * 1024
@@ -68,26 +66,6 @@ class Patch(NamedTuple):
     @property
     def size(self) -> int:
         return self.blocks * self.height * self.width
-
-
-@functools.lru_cache(maxsize=1024)
-def even_cuts(total: int, unit: int = 1, largest: int | None = None) -> tuple[int, ...]:
-    """Sizes, in multiples of `unit`, that cut `total` into nearly equal pieces; largest first."""
-    units = pieces(total, unit)
-    top = units if largest is None else min(units, max(1, largest // unit))
-    counts = {pieces(units, size) for size in _ladder(top)}
-    return tuple(sorted({pieces(units, count) * unit for count in counts}, reverse=True))
-
-
-def _ladder(top: int) -> Iterator[int]:
-    while top >= 1:
-        yield top
-        top = min(top - 1, top * 3 // 4) if top > 8 else top - 1
-
-
-def even_cut(total: int, largest: int, unit: int = 1) -> int:
-    """The size of the fewest equal pieces no larger than `largest`, or than one unit."""
-    return round_up(pieces(total, pieces(total, max(unit, largest // unit * unit))), unit)
 
 
 def copying(scratch: float, target: Target) -> float:

@@ -11,16 +11,15 @@ from pycl_net.compiler.cpu.kernel import CpuKernel
 from pycl_net.compiler.cpu.tiles import (
     MEMORY,
     Tile,
-    even_cut,
-    even_cuts,
     makespan,
     output_unit,
     tiles_for,
 )
+from pycl_net.compiler.cuts import best_of_each, even_cut, even_cuts
 from pycl_net.compiler.layout import pieces, round_up
 from pycl_net.compiler.memory import Tensor
 from pycl_net.compiler.target import Target
-from pycl_net.compiler.transforms import LONGEST_SPAN, Tiling, product
+from pycl_net.compiler.transforms import LONGEST_SPAN, Tiling, product, tilings
 from pycl_net.graph import Node
 
 
@@ -50,22 +49,6 @@ class GradientBlocking:
     outputs: int
 
 
-def _tilings(convolution: Convolution) -> Iterator[Tiling]:
-    rows, columns = convolution.window.rows, convolution.window.columns
-    if not convolution.suits_winograd:
-        return
-    result = convolution.result
-    heights, widths = (
-        [cell] if slide.size == 1 else even_cuts(extent, cell, LONGEST_SPAN + 1 - slide.size)[:3]
-        for slide, extent, cell in zip(
-            (rows, columns), (result.height, result.width), convolution.pool, strict=True
-        )
-    )
-    for height, width in itertools.product(heights, widths):
-        if max(height + rows.size, width + columns.size) <= LONGEST_SPAN + 1:
-            yield Tiling(height, width, rows.size, columns.size)
-
-
 @functools.cache
 def _transform_cycles(tiling: Tiling, kind: str) -> float:
     down, across = tiling.matrices(kind)
@@ -75,8 +58,8 @@ def _transform_cycles(tiling: Tiling, kind: str) -> float:
 
 
 @functools.lru_cache(maxsize=1024)
-def choose(convolution: Convolution, target: Target) -> Blocking | None:
-    return min(_blockings(convolution, target), key=lambda blocking: blocking.cycles, default=None)
+def choose(convolution: Convolution, target: Target) -> list[Blocking]:
+    return best_of_each(_blockings(convolution, target), lambda each: (each.tiling, each.tile))
 
 
 def _blockings(convolution: Convolution, target: Target) -> Iterator[Blocking]:
@@ -90,7 +73,7 @@ def _blockings(convolution: Convolution, target: Target) -> Iterator[Blocking]:
         tiles_for(convolution, target), key=lambda tile: -multiplying(tile, outputs)
     )
     tiles = {tile.columns: tile for tile in worst_first}.values()
-    for tiling, tile in itertools.product(_tilings(convolution), tiles):
+    for tiling, tile in itertools.product(tilings(convolution, LONGEST_SPAN, 3), tiles):
         area, count, unit = tiling.area, tile.columns, output_unit(convolution, tile)
         runs, staged = pieces(tiling.count(convolution), count), area * count * inputs
         filters = area * convolution.filter_vectors(outputs)
@@ -116,14 +99,14 @@ def _blockings(convolution: Convolution, target: Target) -> Iterator[Blocking]:
 
 
 @functools.lru_cache(maxsize=1024)
-def choose_gradient(convolution: Convolution, target: Target) -> GradientBlocking | None:
+def choose_gradient(convolution: Convolution, target: Target) -> list[GradientBlocking]:
     blockings = _gradient_blockings(convolution, target)
-    return min(blockings, key=lambda blocking: blocking.cycles, default=None)
+    return best_of_each(blockings, lambda each: (each.tiling, each.run))
 
 
 def _gradient_blockings(convolution: Convolution, target: Target) -> Iterator[GradientBlocking]:
     inputs, outputs, lanes = convolution.inputs, convolution.outputs, target.lanes
-    for tiling in _tilings(convolution):
+    for tiling in tilings(convolution, LONGEST_SPAN, 3):
         turned = turned_tile((1, 1), inputs, outputs, 3, target)
         area, tile, steps = tiling.area, turned.tile, lanes // turned.fold
         channel_cuts = even_cuts(inputs, turned.channels, 128)[:4]
@@ -159,8 +142,7 @@ def write_filters(
     kernel: CpuKernel, convolution: Convolution, tiling: Tiling, filters: Node
 ) -> Tensor:
     """Write the kernel that transforms the filters, and return where it leaves them."""
-    image = convolution.result if convolution.transposed else convolution.source
-    folded = image.filters(filters)
+    folded = convolution.filters(filters)
     jobs = pieces(filters.shape.entries, kernel.target.lanes) * folded.channels
     transformed = Tensor(jobs * tiling.area)
     kernel.share(jobs, transformed.vectors * MEMORY)
@@ -179,10 +161,9 @@ def write(
     kernel: CpuKernel, convolution: Convolution, blocking: Blocking, filters: Tensor
 ) -> CpuKernel:
     kernel.share(blocking.jobs, blocking.cycles * kernel.target.cores)
-    name = "input gradient" if convolution.transposed else "forward"
     return kernel.write(
         "winograd",
-        f"winograd {blocking.tiling.height}x{blocking.tiling.width} {name} {convolution}",
+        f"winograd {blocking.tiling.size} {convolution.name} {convolution}",
         convolution=convolution,
         blocking=blocking,
         filters=kernel.pointer(filters),
@@ -195,10 +176,10 @@ def write_gradient(
     kernel.share(blocking.jobs, blocking.cycles * kernel.target.cores)
     return kernel.write(
         "winograd_gradient",
-        f"winograd {blocking.tiling.height}x{blocking.tiling.width} filter gradient {convolution}",
+        f"winograd {blocking.tiling.size} filter gradient {convolution}",
         convolution=convolution,
         blocking=blocking,
-        filters=convolution.source.filters(kernel.group.stores[0]),
+        filters=convolution.filters(kernel.group.stores[0]),
         parts=kernel.pointer(parts, write=True),
         part_size=parts.vectors // blocking.parts,
     )

@@ -1,0 +1,76 @@
+"""Bring an array's examples to a device, a batch at a time, without making it wait."""
+
+import contextlib
+import itertools
+from collections.abc import Iterable, Iterator
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from pycl_net.compiler.target import Target
+from pycl_net.errors import DeviceError
+from pycl_net.runtime import Buffer, Device, Pending
+
+Rows = slice | NDArray[np.integer[Any]]
+
+_BYTES_AT_ONCE = 1 << 24
+_BUFFERS = 3
+"""One batch is computed, one is queued, and one is on its way."""
+
+
+class Uploaded(NamedTuple):
+    """A batch that is on the device already: these `rows` of a buffer, or else its first."""
+
+    buffer: Buffer
+    is_bytes: bool
+    rows: NDArray[np.int32] | None = None
+
+
+def as_upload(array: NDArray[Any]) -> NDArray[Any]:
+    """Bytes stay bytes until they are on the device."""
+    return np.ascontiguousarray(array, np.uint8 if array.dtype == np.uint8 else np.float32)
+
+
+class Feeder:
+    """With `stay`, the whole array is kept on a GPU if it takes at most a quarter of the memory."""
+
+    def __init__(self, device: Device, target: Target, x: NDArray[Any], *, stay: bool) -> None:
+        self._device, self.x = device, x
+        # A CPU shares the host's memory, and one number per example is not packed.
+        self._ahead = target.gpu and x[:1].size > 1
+        self._whole: Buffer | None = None
+        if self._ahead and stay:
+            with contextlib.suppress(DeviceError):  # other programs may be using the memory
+                self._whole = self._upload_whole()
+
+    def _upload_whole(self) -> Buffer | None:
+        device, each = self._device, as_upload(self.x[:1]).nbytes
+        if each * len(self.x) > min(device.limits.largest_buffer, device.limits.memory // 4):
+            return None
+        buffer, count = device.allocate(each * len(self.x)), max(1, _BYTES_AT_ONCE // each)
+        for first in range(0, len(self.x), count):
+            device.write(buffer, as_upload(self.x[first : first + count]), first * each)
+        return buffer
+
+    def batches(self, batches: Iterable[Rows]) -> Iterator[Uploaded | NDArray[Any]]:
+        """Batches for `Plan.upload`. Queue the work on each before asking for the next."""
+        if not self._ahead:
+            return (self.x[rows] for rows in batches)
+        if self._whole is None:
+            return self._streamed(batches)
+        numbers, is_bytes = np.arange(len(self.x), dtype=np.int32), self.x.dtype == np.uint8
+        return (Uploaded(self._whole, is_bytes, numbers[rows]) for rows in batches)
+
+    def _streamed(self, batches: Iterable[Rows]) -> Iterator[Uploaded]:
+        buffers: dict[int, Buffer] = {}
+        in_use: dict[int, Pending] = {}
+        for turn, rows in zip(itertools.cycle(range(_BUFFERS)), batches):
+            array = as_upload(self.x[rows])
+            if turn in in_use:
+                in_use[turn].wait()
+            if turn not in buffers or buffers[turn].size < array.nbytes:
+                buffers[turn] = self._device.allocate(array.nbytes)
+            self._device.write_aside(buffers[turn], array)
+            yield Uploaded(buffers[turn], array.dtype == np.uint8)
+            in_use[turn] = self._device.mark()
