@@ -57,10 +57,12 @@ ${place(row, column)} ${operator} a${row}_${column};
   floats halfway[${len(down)}][${len(across[0])}];
   ${kernel.unroll}
   for (int j = 0; j < ${len(across[0])}; j++) {
-    % for i in range(len(down[0])):
-    floats d${i} = 0.0f;
-    ${load(i, "j", f"d{i}")}
-    % endfor
+    floats ${", ".join(f"d{i} = 0.0f" for i in range(len(down[0])))};
+    ${kernel.apart("j")} {
+      % for i in range(len(down[0])):
+      ${load(i, "j", f"d{i}")}
+      % endfor
+    }
     ${product(down).statements}
     % for i, value in enumerate(product(down).rows):
     halfway[${i}][j] = ${value};

@@ -31,10 +31,18 @@ def stack(shape, *parts):
     return [pn.Input(*shape), *(layer for part in listed for layer in part)]
 
 
+def make_target(device, forced=None):
+    """The device's own, or if `gpu` is forced that schedule's, with some choices forced."""
+    forced = dict(forced or {})
+    kind = {None: Target.of, True: Target.for_gpu, False: Target.for_cpu}[forced.get("gpu")]
+    if (target := kind(device.limits)).gpu:
+        forced.pop("lanes", None)
+    return dataclasses.replace(target, **forced)
+
+
 def make_net(device, layers, forced=None, seed=0, **options):
     """A net in which no bias is zero and no scale is one, so that none can be left out unseen."""
-    target = dataclasses.replace(Target.of(device.limits), **(forced or {}))
-    net = pn.Net(layers, device=device, seed=seed, target=target, **options)
+    net = pn.Net(layers, device=device, seed=seed, target=make_target(device, forced), **options)
     random, weights = np.random.default_rng(seed), net.weights()
     for array in weights.values():
         if array.ndim == 1:

@@ -1,12 +1,15 @@
 """Fixtures and settings for all tests."""
 
+import dataclasses
 import os
 from pathlib import Path
 
 import pytest
 from hypothesis import HealthCheck, settings
 
+from pycl_net.compiler import Target
 from pycl_net.runtime import Device, list_devices
+from pycl_net.runtime.scan import scan
 
 CHECKOUT = Path(__file__).resolve().parent.parent
 CPU_PLATFORMS = {"intel": "Intel(R) OpenCL", "pocl": "Portable Computing Language"}
@@ -26,14 +29,36 @@ settings.register_profile(
 settings.load_profile("quick")
 
 
+def pytest_addoption(parser):
+    parser.addoption(
+        "--gpu-schedule",
+        type=int,
+        metavar="GROUP_SIZE",
+        help="Give every net the GPU's schedule, with at most so many work-items in a group.",
+    )
+
+
+def pytest_configure(config):
+    if size := config.getoption("--gpu-schedule"):
+        Target.of = lambda limits: dataclasses.replace(Target.for_gpu(limits), group_size=size)
+
+
 @pytest.fixture(scope="session")
 def device():
     return Device()
 
 
-@pytest.fixture(scope="session", params=CPU_PLATFORMS)
+def pytest_generate_tests(metafunc):
+    if "each_device" in metafunc.fixturenames:
+        gpus = ["gpu"] * any(record.is_gpu for record in scan())
+        metafunc.parametrize("each_device", [*CPU_PLATFORMS, *gpus], indirect=True, scope="session")
+
+
+@pytest.fixture(scope="session")
 def each_device(request):
-    """Each CPU runtime in turn. One that is installed but broken fails the test."""
+    """Each CPU runtime in turn, then a GPU. One that is installed but broken fails the test."""
+    if request.param == "gpu":
+        return Device(gpu_index=0)
     platform = CPU_PLATFORMS[request.param]
     for record in list_devices():
         if record.platform == platform and not record.is_gpu and not record.is_old_pocl:

@@ -21,9 +21,15 @@ CHOICES = [
     [{}, {"cores": 1}, {"cores": 7}, {"cores": 64}],
     [{}, {}, {"cache": 16384}, {"cache": 65536, "local_memory": 4096}],
 ]
+GPU_CHOICES = [
+    *CHOICES[:2],
+    [{"gpu": True, "cores": cores} for cores in (1, 6, 132)],
+    [{}, {}, {"group_size": 64}, {"group_size": 1}, {"local_memory": 2048}],
+    [{}, {}, {"work_per_launch": 1e5}],
+]
 
 
-def generate(random, depth=5, widest=12):
+def generate(random, choices=CHOICES, depth=5, widest=12):
     """Arguments for `comparison.compare`, drawn from a `random.Random`."""
     shape = random.randint(1, 5), random.randint(1, 14), random.randint(2, 14)
     layers = [pn.Input(*shape)]
@@ -35,7 +41,7 @@ def generate(random, depth=5, widest=12):
         "batches": (batch, random.randint(5, batch)),
         "loss": random.choice(LOSSES),
         "optimizer": pn.SGD(0.01, momentum=random.choice([0, 0.9])),
-        "forced": {key: value for kind in CHOICES for key, value in random.choice(kind).items()},
+        "forced": {key: value for kind in choices for key, value in random.choice(kind).items()},
         "seed": random.randint(0, 1000),
     }
 

@@ -42,7 +42,7 @@ for (int ${name} = 0; ${name} < ${count}; ${name}++) {
 <%
   count = len(sources)
   run = lanes // count
-  halves = ["".join(f"{lane:x}" for lane in range(lanes) if lane // run % 2 == odd) for odd in (0, 1)]
+  halves = [[lane for lane in range(lanes) if lane // run % 2 == odd] for odd in (0, 1)]
   stages = count.bit_length() - 1
 %>\
 {
@@ -52,7 +52,7 @@ for (int ${name} = 0; ${name} < ${count}; ${name}++) {
   % for stage in range(stages):
   % for number in range(count):
   <% first, half = 2 * number % count, halves[2 * number // count] %>\
-const floats t${stage + 1}_${number} = (floats)(t${stage}_${first}.s${half}, t${stage}_${first + 1}.s${half});
+const floats t${stage + 1}_${number} = ${joined([f"t{stage}_{first}", f"t{stage}_{first + 1}"], half)};
   % endfor
   % endfor
   % for number, destination in enumerate(destinations):
@@ -120,7 +120,7 @@ for (int pixel = 0; pixel < ${patch.size}; pixel++) {
 ## The counterpart of a turned vector: run `step` of `fold` examples, repeated to fill the lanes.
 <%def name="repeated(space, pointer, fold, step)">\
 <% run = f"(({space} const float{fold if fold > 1 else ''} *)({pointer}))[{step}]" %>\
-(floats)(${", ".join([run] * (lanes // fold if fold > 1 else 1))})\
+${joined([run] * (lanes // fold), range(fold)) if fold > 1 else f"(floats)({run})"}\
 </%def>
 
 ## Add to a tile the products of `count` source channels, from `first_input` on, with one tap of

@@ -1,7 +1,7 @@
 ## What the CPU's kernels may use.
 <% lanes = target.lanes %>\
 ## Neighbouring lanes added: those of `a` fill the lower half, those of `b` the upper.
-#define ADD_PAIRS(a, b) ((floats)((a).even, (b).even) + (floats)((a).odd, (b).odd))
+#define ADD_PAIRS(a, b) (${joined("ab", range(0, lanes, 2))} + ${joined("ab", range(1, lanes, 2))})
 
 ## OpenCL's own `prefetch` does nothing on the CPU runtimes.
 % if target.memory_hints:

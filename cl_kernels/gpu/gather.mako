@@ -17,6 +17,7 @@ ${each_place()} {
   for (int y = 0; y < ${len(down) // pool[0]}; y++)
   #pragma unroll
   for (int x = 0; x < ${len(across) // pool[1]}; x++)
+    ${kernel.apart(f"8 + y * {len(across)} + x")}
     if (${image.contains(f"top + y * {pool[0]}", f"left + x * {pool[1]}", "channel")})
       ${image.finish(kernel, Point("block", f"top / {pool[0]} + y", f"left / {pool[1]} + x", "channel"),
                      lambda r, s: f"values[y * {pool[0]} + {r}][x * {pool[1]} + {s}]")}

@@ -69,6 +69,7 @@ floats ${", ".join(f"next{side}[{pieces(tile.terms * width, tile.items)}]" for s
 ${clear_tile(tile)}
 ${fetch()}
 ## At least one turn, even with no terms, so that every path passes the same barriers.
+#pragma unroll 1
 do {
   % for side, (lanes_hold_terms, _) in enumerate(sides):
   <%call expr="each_load(widths[side], lanes_hold_terms)">

@@ -93,6 +93,10 @@ class Kernel(Entry):
     def store(self, tensor: Tensor, index: str, value: str) -> str:
         return f"{self.pointer(tensor, write=True)}[{index}] = {value};"
 
+    def apart(self, number: str) -> str:
+        """What stands before each of several numbered blocks that should not be interleaved."""
+        return ""
+
     def loads(self, node: Node) -> bool:
         return node in self.tensors and node not in self._members
 

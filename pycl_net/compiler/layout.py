@@ -3,6 +3,7 @@
 Entry `n` of the first axis, an example or a filter, is lane `n % lanes` of block `n // lanes`.
 """
 
+from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -42,6 +43,14 @@ class Point(NamedTuple):
             if size != 1:
                 text = f"({at})" if text == "0" else f"({text} * {size} + ({at}))"
         return text
+
+
+def joined(vectors: Iterable[str], lanes: Sequence[int]) -> str:
+    """A vector in C, of those lanes of each of the vectors.
+
+    Lane by lane compiles to the same shuffles as joining halves does, and Oclgrind can follow it.
+    """
+    return f"(floats)({', '.join(f'{name}.s{lane:x}' for name in vectors for lane in lanes)})"
 
 
 def to_lanes(array: Floats, lanes: int) -> Floats:

@@ -7,6 +7,7 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from pycl_net.compiler.assembly import Assembly
 from pycl_net.compiler.cpu import channel_lanes
@@ -18,7 +19,7 @@ from pycl_net.compiler.memory import Tensor
 from pycl_net.compiler.target import Target
 from pycl_net.compiler.templates import render
 from pycl_net.graph import Node
-from pycl_net.runtime import Argument, Device, Launch, Pending, UnfitError
+from pycl_net.runtime import Argument, Buffer, Device, Launch, Pending, UnfitError
 
 _Number = type[np.int32 | np.float32]
 _TYPES: dict[str, _Number] = {"int": np.int32, "float": np.float32}
@@ -105,25 +106,31 @@ class Plan:
 
     def __call__(self, batch: Mapping[str, Any], examples: int, *, wait: bool = True) -> Results:
         """Upload, run, and download the outputs."""
-        copies = self.upload(batch, wait=False)
+        copies = self.upload(batch, borrow=True)
         self.run(examples)
         return self.download(copies, wait=wait)
 
-    def upload(self, batch: Mapping[str, Any], *, wait: bool) -> list[Pending]:
-        """Fill each feed from an array or a `Feeder`'s batch. Without `wait`, leave the arrays
-        alone for a while."""
+    def upload(self, batch: Mapping[str, Any], *, borrow: bool) -> list[Pending]:
+        """Fill each feed from an array or a `Feeder`'s batch. If it may `borrow` the arrays,
+        leave them alone until the copies are done."""
         copies = []
         for name, feed in self._feeds.items():
             given = batch[name]
             if not isinstance(given, Uploaded):
                 array = as_upload(given) if feed.upload else np.ascontiguousarray(given, np.float32)
-                copies.append(self.device.write(feed.buffer, array, wait=wait))
+                copies.append(self._write(feed.buffer, array, borrow))
                 given = Uploaded(feed.buffer, array.dtype == np.uint8)
             if feed.rows and given.rows is not None:
-                copies.append(self.device.write(feed.rows, given.rows, wait=wait))
+                copies.append(self._write(feed.rows, given.rows, borrow))
             if feed.upload:
                 self._read_from(name, feed.upload, given)
         return copies
+
+    def _write(self, buffer: Buffer, array: NDArray[Any], borrow: bool) -> Pending:
+        if self.target.gpu and not borrow:
+            # Waiting for the copy would mean waiting for all the work that is queued before it.
+            array, borrow = array.copy(), True
+        return self.device.write(buffer, array, wait=not borrow)
 
     def _read_from(self, name: str, upload: Tensor, given: Uploaded) -> None:
         self._set(bytes_setting(name), given.is_bytes)
@@ -175,6 +182,7 @@ class Plan:
         """Build one program, in which layers of the same shape share a kernel."""
         sources = dict.fromkeys(kernel.source for kernel in kernels)
         names = {source: f"kernel{number}" for number, source in enumerate(sources)}
+        self.kernel_labels = {names[kernel.source]: kernel.label for kernel in kernels}
         self.source = render("program", target=self.target, prelude=prelude, names=names)
         program = self.device.build(self.source)
         self._bindings: dict[str, list[tuple[Launch, int, _Number]]] = defaultdict(list)

@@ -11,11 +11,11 @@ from typing import Any
 import mako
 from mako.template import ModuleTemplate, Template
 
-from pycl_net.compiler.layout import Point, pieces, round_up
+from pycl_net.compiler.layout import Point, joined, pieces, round_up
 from pycl_net.compiler.transforms import product
 from pycl_net.runtime import cache
 
-_HELPERS = {helper.__name__: helper for helper in (Point, pieces, round_up, product, math.prod)}
+_HELPERS = {each.__name__: each for each in (Point, joined, pieces, round_up, product, math.prod)}
 
 
 class _Lookup:

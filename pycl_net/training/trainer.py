@@ -127,7 +127,7 @@ class Trainer:
                 f"the batch has {len(x)} examples, but the trainer's batch_size is "
                 f"{self.batch_size}; give fewer, or use fit"
             )
-        loss = self._step(x, y, self._step_keys.random(len(x), np.float32), progress, wait=True)
+        loss = self._step(x, y, self._step_keys.random(len(x), np.float32), progress, borrow=False)
         # Dropping a loss that is still on its way would wait for it.
         self._recent.append(loss)
         return loss
@@ -239,7 +239,7 @@ class Trainer:
             if number < len(batches):
                 x, y = next(fed), data.targets()[batches[number]]
                 progress = (epoch - 1 + number / len(batches)) / epochs
-                queued.append(self._step(x, y, keys[batches[number]], progress, wait=False))
+                queued.append(self._step(x, y, keys[batches[number]], progress, borrow=True))
             if number >= _STEPS_AHEAD:
                 score += queued.popleft().score
                 if not math.isfinite(score.total_loss):
@@ -256,14 +256,14 @@ class Trainer:
         keys: NDArray[Any],
         progress: float | None,
         *,
-        wait: bool,
+        borrow: bool,
     ) -> StepLoss:
         rate = self._rate(progress)
         with self.net.lock:
             plan = self._gradient_plan(y)
             for updater in self._updaters:
                 updater.release_average()
-            uploads = plan.upload({EXAMPLES: x, TARGETS: y, KEYS: keys}, wait=wait)
+            uploads = plan.upload({EXAMPLES: x, TARGETS: y, KEYS: keys}, borrow=borrow)
             plan.run(len(y))
             self.steps += 1
             for updater in self._updaters:

@@ -72,7 +72,7 @@ def draw(outputs: Sequence[Node], examples: int) -> dict[str, Any]:
 
 
 def compute(plan: Plan, given: dict[str, Any], examples: int) -> list[reference.Array]:
-    plan.upload(given, wait=True)
+    plan.upload(given, borrow=False)
     plan.run(examples, {SCALAR: given[SCALAR]})
     results = plan.download(wait=True)
     return [results[number] for number in range(len(plan.outputs))]

@@ -55,6 +55,7 @@ def test_no_loop_is_bounded_by_the_least_of_one_and_another(each_device):
     """Intel's compiler gets such loops wrong. This net is one that would have them."""
     layers = stack((1, 8, 7), pn.Convolution(1, (3, 1), padding=(1, 0)), "relu-mp3-2n")
     forced = {"lanes": 8, "registers": 16, "cores": 1, "cache": 65536, "winograd": True}
+    forced["gpu"] = False
     net = compare(each_device, layers, (40,), forced=forced)
     assert not any("min(1," in plan.source for plan in net.plans())
 
@@ -81,7 +82,7 @@ def test_few_examples_put_channels_in_the_lanes(each_device, forced):
     branches = pn.Branches([pn.netdef("16c1"), pn.netdef("5c3z")])
     body = pn.netdef("32c3zs2-bn-relu-dw3z-ap2-up2-res(20c5z-gelu)-mp3zs2-1c1-19n")
     layers = [pn.Input(3, 17, 14), branches, *body]
-    net = make_net(each_device, layers, forced)
+    net = make_net(each_device, layers, forced | {"gpu": False})
     x = draw_batch(net, 3)[0]
     expected = Reference(layers, net.weights()).eval()(torch.tensor(x).double()).flatten(1)
     assert_close(net.predict(x), expected.softmax(1), "probabilities", 5e-5)

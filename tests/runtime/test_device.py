@@ -10,16 +10,12 @@ import numpy as np
 import pytest
 
 from pycl_net.errors import DeviceError
-from pycl_net.runtime import Buffer, Device, LocalMemory, build
+from pycl_net.runtime import Buffer, Device, UnfitError, build
 from pycl_net.runtime.device import PROGRAMS_KEPT, _program
 
 SOURCE = """
 kernel void add(global float *x, float amount, int times) {
     x[get_global_id(0)] += amount * times * get_local_size(0);
-}
-kernel void reverse(global float *x, local float *scratch, int count) {
-    for (int i = 0; i < count; i++) scratch[i] = x[i];
-    for (int i = 0; i < count; i++) x[i] = scratch[count - 1 - i];
 }
 kernel void scale(global float *x, float factor) { x[0] *= factor; }
 kernel void dawdle(global volatile float *x, int rounds) {
@@ -123,8 +119,12 @@ def test_launches_keep_their_own_arguments(each_device):
 def test_local_memory_beyond_intels_default(each_device):
     count = min(each_device.limits.local_memory, 2**19) // 4
     buffer = upload(each_device, range(count))
-    arguments = [buffer, LocalMemory(4 * count), np.int32(count)]
-    each_device.build(SOURCE).launch("reverse", arguments, 1)()
+    source = f"""kernel void reverse(global float *x) {{
+        local float scratch[{count}];
+        for (int i = 0; i < {count}; i++) scratch[i] = x[i];
+        for (int i = 0; i < {count}; i++) x[i] = scratch[{count} - 1 - i];
+    }}"""
+    each_device.build(source).launch("reverse", [buffer], 1)()
     assert download(each_device, buffer) == list(reversed(range(count)))
     if "Intel" in each_device.record.platform:
         assert each_device.limits.local_memory == 2**20
@@ -182,7 +182,7 @@ def test_threads_can_share_a_device(each_device):
 
 
 def test_a_failed_build_shows_the_log(each_device):
-    with pytest.raises(RuntimeError, match="undeclared identifier 'misspelt'"):
+    with pytest.raises(UnfitError, match="undeclared identifier 'misspelt'"):
         each_device.build("kernel void broken(global float *x) { x[0] = misspelt; }")
 
 

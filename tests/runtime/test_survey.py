@@ -55,6 +55,17 @@ def test_a_driver_that_hangs_is_given_up_on(each_device, use_probe, monkeypatch)
 def test_a_real_compiler_failure_is_diagnosed(each_device, use_probe, monkeypatch, tmp_path):
     use_probe()
     monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path))
-    monkeypatch.setenv("PYOPENCL_BUILD_OPTIONS", "-Drow=42")
+    monkeypatch.setenv("PYOPENCL_BUILD_OPTIONS", "-Dblock=42")
     with pytest.raises(DeviceError, match=r"(?s)failed.*expected identifier"):
         Device(each_device.record.number)
+
+
+def test_a_driver_that_miscomputes_is_refused(each_device, use_probe):
+    use_probe(
+        "import runpy; from pycl_net.compiler.formulas import ELEMENTWISE;"
+        "ELEMENTWISE['tanh'] = '1.001f * tanh({0})';"
+        "runpy.run_module('pycl_net.trials', run_name='__main__')"
+    )
+    with pytest.raises(DeviceError, match="results are wrong"):
+        Device(each_device.record.number)
+    assert Device(each_device.record.number, proven=False).record == each_device.record

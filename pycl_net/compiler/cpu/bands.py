@@ -10,7 +10,7 @@ from dataclasses import dataclass, replace
 from pycl_net.compiler.code import Result
 from pycl_net.compiler.convolution import Cell, Convolution, Image
 from pycl_net.compiler.kernel import Kernel
-from pycl_net.compiler.layout import Point, pieces, round_up
+from pycl_net.compiler.layout import Point, joined, pieces, round_up
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -35,14 +35,13 @@ class Bands(Image):
             at, lambda point, band: kernel.load(self.node, point, names[band], masked=masked)
         )
         declared = ", ".join(f"{name} = 0.0f" for name in names)
-        joined = ", ".join(name + self._lanes(kernel, 0) for name in names)
-        return f"{{ floats {declared};\n{loads}\n{into} = (floats)({joined}); }}"
+        value = joined(names, self._lanes(kernel, 0))
+        return f"{{ floats {declared};\n{loads}\n{into} = {value}; }}"
 
     def finish(self, kernel: Kernel, at: Point, result: Result, pool: Cell = (1, 1)) -> str:
         def finish_band(point: Point, band: int) -> str:
             def repeated(row: str, column: str) -> str:
-                run = result(row, column) + self._lanes(kernel, band)
-                return f"(floats)({', '.join([run] * self.count)})"
+                return joined([result(row, column)] * self.count, self._lanes(kernel, band))
 
             return kernel.finish(point, repeated)
 
@@ -62,9 +61,9 @@ class Bands(Image):
             lines.append(f"if ({present}) {statements(point, band)}")
         return "\n".join(["{", *lines, "}"])
 
-    def _lanes(self, kernel: Kernel, band: int) -> str:
+    def _lanes(self, kernel: Kernel, band: int) -> range:
         width = kernel.target.lanes // self.count
-        return ".s" + "".join(f"{band * width + lane:x}" for lane in range(width))
+        return range(band * width, (band + 1) * width)
 
 
 def whole_blocks(convolution: Convolution) -> Convolution:

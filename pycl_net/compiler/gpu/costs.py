@@ -2,10 +2,10 @@
 
 from pycl_net.compiler.target import Target
 
-WARP = 32
-"""Work-items that run in step."""
-WARPS_AT_ONCE = 4
-"""How many of them a core gives an instruction in each cycle."""
+WARP = 64
+"""Work-items that run in step: AMD's number, which is a multiple of the others'."""
+WARPS_AT_ONCE = 2
+"""How many of those a core gives an instruction in each cycle."""
 BUSY = 1024
 """Work-items that keep a core's memory traffic flowing."""
 LATENCY = 500

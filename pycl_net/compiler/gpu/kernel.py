@@ -109,6 +109,11 @@ floats loaded;
 {into} = found ? loaded : (floats)(0.0f);
 }}"""
 
+    def apart(self, number: str) -> str:
+        # Always true, but a compiler cannot know that. It would otherwise start all of a tile's
+        # loads at once, and run out of registers.
+        return f"if (group != -1 - ({number}))"
+
     def _slot(self, at: Point) -> str:
         return "slot"
 

@@ -108,7 +108,7 @@ def _tiles(pooled: int, group_size: int, local_memory: int) -> list[Tile]:
         for tile in itertools.starmap(Tile, every)
         # These bounds keep a work-item within its registers.
         if tile.items <= min(group_size, 128 if tile.rows * tile.columns > 8 else 256)
-        and tile.loads <= 8
+        and tile.loads <= (6 if tile.rows * tile.columns > 8 else 8)
         and tile.depth * tile.rows * tile.columns <= 128
         # A lone work-item stages in private memory.
         and (tile.items == 1 or 16 * tile.staged <= local_memory)
@@ -144,7 +144,7 @@ def _cycles(tile: Tile, groups: int, steps: int, target: Target) -> float:
     warps, each_core = pieces(tile.items, costs.WARP), pieces(groups, target.cores)
     issuing = each_core * warps * (steps * step + ending) / costs.WARPS_AT_ONCE
     registers = 40 + 4 * held + 8 * tile.loads
-    resident = max(1, min(16, 2048 // (registers * warps), 4096 // tile.staged))
+    resident = max(1, min(16, 1024 // (registers * warps), 4096 // tile.staged))
     alone = steps * (1.5 * step + costs.LATENCY / 2) + ending + 2 * costs.LATENCY
     waiting = pieces(each_core, resident) * alone
     moving = costs.from_cache(groups * steps * tile.terms * sum(tile.widths), target)
