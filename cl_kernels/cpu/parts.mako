@@ -31,6 +31,10 @@ for (int start = 0; start < ${count}; start += ${turns}) {
   }
 }
 % else:
+## Unrolled, a short loop would have its loads moved ahead, and the tile would spill.
+% if most > 2:
+#pragma unroll 1
+% endif
 for (int ${name} = 0; ${name} < ${count}; ${name}++) {
   ${caller.body()}
 }

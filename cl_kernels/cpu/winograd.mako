@@ -1,6 +1,7 @@
 ## Winograd convolution, forward or transposed. A job transforms the source of a few tiles. Then,
 ## for a chunk of outputs at a time, it multiplies each element by that element of the transformed
-## filters, transforms the products back, and runs the epilogue.
+## filters, transforms the products back, and runs the epilogue. With only one or two channels,
+## the products are made as that last transform loads them.
 <%namespace file="shared.mako" import="*"/>\
 <%namespace file="cpu/parts.mako" import="*"/>\
 <%namespace file="cpu/winograd_parts.mako" import="*"/>\
@@ -10,13 +11,18 @@
   pool_rows, pool_columns = convolution.pool
   # Both are [element][tile][channel]. An odd pitch spreads the elements over the cache's sets.
   source_pitch, product_pitch = inputs * count | 1, blocking.chunk * count | 1
-  products = kernel.scratch("products", tiling.area * product_pitch)
+  products = None if blocking.shallow else kernel.scratch("products", tiling.area * product_pitch)
   sources = kernel.scratch("sources", tiling.area * source_pitch)
   matrices = tiling.matrices("result", convolution.transposed)
   shares = pieces(outputs, blocking.outputs)
 
+
   def load_product(i, j, into):
-      return f"{into} = {products}[({i * len(matrices[1][0])} + {j}) * {product_pitch} + t * {blocking.chunk} + k];"
+      element = f"({i * len(matrices[1][0])} + {j})"
+      if not blocking.shallow:
+          return f"{into} = {products}[{element} * {product_pitch} + t * {blocking.chunk} + k];"
+      terms = (f"{sources}[{element} * {source_pitch} + {c}] * weights[({element} * {inputs} + {c}) * {lanes}]" for c in range(inputs))
+      return f"{into} = {' + '.join(terms)};"
 
   cells = tiling.height // pool_rows, tiling.width // pool_columns
   steps = tiling.area * pieces(blocking.outputs, tile.rows) * convolution.terms
@@ -47,6 +53,7 @@ ${share("job", f"(tiles + {count - 1}) / {count} * {shares}")} {
 
   for (int chunk = first_output; chunk < last_output; chunk += ${blocking.chunk}) {
     const int output_count = ${taken("chunk", blocking.chunk, "last_output")};
+    % if not blocking.shallow:
     for (int element = 0; element < ${tiling.area}; element++)
     for (int k = 0; k < output_count; k += ${tile.rows}) {
       % for column in range(count):
@@ -57,10 +64,16 @@ ${share("job", f"(tiles + {count - 1}) / {count} * {shares}")} {
       ${multiply(tile, sources.space, tiling.area, "element", "0", "chunk + k", "0", inputs, outputs if convolution.transposed else inputs, steps)}
       ${store_tile(tile, lambda row, column: f"tile[{column * blocking.chunk + row}]")}
     }
+    % endif
 
     for (int t = 0; t < ${taken("first_tile", count, "tiles")}; t++) {
       ${locate_tile("first_tile + t", blocking.tiling)}
       for (int k = 0; k < output_count; k++) {
+        % if blocking.shallow:
+        const uint filter = chunk + k;
+        __global const float *weights = (__global const float *)(${filters} + filter / ${lanes} * ${tiling.area * inputs}) + filter % ${lanes};
+        ${ahead.step(tiling.area * 4, blocking.outputs)}
+        % endif
         floats values[${tiling.height}][${tiling.width}];
         ${transform(matrices, load_product, lambda i, j, value: f"values[{i}][{j}] = {value};")}
         for (int y = 0; y < ${cells[0]}; y++)

@@ -128,6 +128,7 @@ CASES = [
     Case("groups", _convolution((4, 4, 3), 8, _THREE, 2), {"bands": True}, 3, 0),
     Case("depthwise", _convolution((5, 5, 9), 5, _square(3, 2, 1), 5, _normalized)),
     Case("Winograd 3x3", _convolution((3, 5, 8), 5, _THREE, then=_normalized), _WINOGRAD),
+    Case("Winograd, one channel", _convolution((1, 6, 5), 3, _THREE), _WINOGRAD, 3, 1),
     Case("Winograd, strided", _convolution((2, 8, 7), 3, _square(5, 2, 2), 1, _pooled), _WINOGRAD),
     Case("one example", _prediction, examples=1, spare=0),
 ]

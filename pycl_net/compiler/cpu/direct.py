@@ -20,6 +20,9 @@ from pycl_net.compiler.layout import pieces, round_up
 from pycl_net.compiler.memory import Tensor
 from pycl_net.compiler.target import Target
 
+_ROW = 10
+"""Cycles lost where a patch's next row starts, far away in memory."""
+
 
 @dataclass(frozen=True)
 class Blocking:
@@ -88,6 +91,7 @@ def _blockings(convolution: Convolution, target: Target) -> Iterator[Blocking]:
             cycles = (
                 100
                 + 8 * (pixels * rounds + patch.size)
+                + _ROW * patch.blocks * (down.staged(patch.height) * rounds + patch.height)
                 + moving * copying(scratch, target)
                 + together * patch.size * inputs * MEMORY / 2
                 + products * (terms * tile.step + rounds * taps + rounds * phases * tile.flush)

@@ -33,6 +33,8 @@ class Blocking:
     tile: Tile
     outputs: int
     chunk: int
+    shallow: bool
+    """Whether the sums are too short to be worth a register tile."""
 
 
 @dataclass(frozen=True)
@@ -64,15 +66,18 @@ def choose(convolution: Convolution, target: Target) -> list[Blocking]:
 
 def _blockings(convolution: Convolution, target: Target) -> Iterator[Blocking]:
     inputs, outputs, cache = convolution.inputs, convolution.outputs, target.cache_vectors
+    shallow = inputs <= 2 and not (convolution.transposed or convolution.channel_lanes)
 
     def multiplying(tile: Tile, share: int) -> float:
+        if shallow:
+            return share * inputs * 0.6
         return pieces(share, tile.rows) * (convolution.terms * tile.step + tile.flush)
 
     # The best register tile for each number of Winograd tiles at a time.
     worst_first = sorted(
         tiles_for(convolution, target), key=lambda tile: -multiplying(tile, outputs)
     )
-    tiles = {tile.columns: tile for tile in worst_first}.values()
+    tiles = [Tile(1, 1)] if shallow else {tile.columns: tile for tile in worst_first}.values()
     for tiling, tile in itertools.product(tilings(convolution, LONGEST_SPAN, 3), tiles):
         area, count, unit = tiling.area, tile.columns, output_unit(convolution, tile)
         runs, staged = pieces(tiling.count(convolution), count), area * count * inputs
@@ -95,7 +100,7 @@ def _blockings(convolution: Convolution, target: Target) -> Iterator[Blocking]:
             )
             jobs = runs * pieces(outputs, share)
             total = makespan(jobs, cycles, target) + preparing
-            yield Blocking(total, jobs, tiling, tile, share, chunk)
+            yield Blocking(total, jobs, tiling, tile, share, chunk, shallow)
 
 
 @functools.lru_cache(maxsize=1024)
