@@ -64,7 +64,7 @@ class Reference(nn.Sequential):
         return {name: tensor for name, (_, tensor) in zip(self.names, own, strict=True)}
 
     def weights(self):
-        return {name: tensor.numpy().copy() for name, tensor in self.tensors().items()}
+        return {name: tensor.cpu().numpy().copy() for name, tensor in self.tensors().items()}
 
     def set_weights(self, weights):
         for name, tensor in self.tensors().items():

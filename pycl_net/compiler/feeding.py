@@ -33,7 +33,7 @@ def as_upload(array: NDArray[Any]) -> NDArray[Any]:
 
 
 class Feeder:
-    """With `stay`, the whole array is kept on a GPU if it takes at most a quarter of the memory."""
+    """With `stay`, the whole array is kept on a GPU if that takes a quarter of what is free."""
 
     def __init__(self, device: Device, target: Target, x: NDArray[Any], *, stay: bool) -> None:
         self._device, self.x = device, x
@@ -46,7 +46,7 @@ class Feeder:
 
     def _upload_whole(self) -> Buffer | None:
         device, each = self._device, as_upload(self.x[:1]).nbytes
-        if each * len(self.x) > min(device.limits.largest_buffer, device.limits.memory // 4):
+        if each * len(self.x) > min(device.limits.largest_buffer, device.free_memory // 4):
             return None
         buffer, count = device.allocate(each * len(self.x)), max(1, _BYTES_AT_ONCE // each)
         for first in range(0, len(self.x), count):

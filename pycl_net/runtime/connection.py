@@ -2,6 +2,8 @@
 
 import atexit
 import functools
+import weakref
+from typing import Any
 
 import pyopencl as cl
 
@@ -28,6 +30,7 @@ def is_cpu(device: cl.Device) -> bool:
 class Connection:
     def __init__(self, device: cl.Device) -> None:
         self.device, self.is_cpu = device, is_cpu(device)
+        self.buffers: weakref.WeakSet[Any] = weakref.WeakSet()
         self._context = cl.Context([device])
         self._queue = cl.CommandQueue(self._context)
         # Drivers crash if they are unloaded with work in flight.

@@ -79,6 +79,11 @@ class Device:
     def __repr__(self) -> str:
         return f"<Device {self.record.number}: {self}>"
 
+    @property
+    def free_memory(self) -> int:
+        """The bytes that this process has not taken. OpenCL does not tell what others have."""
+        return self.limits.memory - sum(buffer.size for buffer in list(self._connection.buffers))
+
     def allocate(self, size_in_bytes: int) -> Buffer:
         return Buffer(self._connection, size_in_bytes)
 

@@ -37,6 +37,7 @@ class Buffer:
                 f"{device.name} is out of memory: {self.size:,} more bytes are needed, "
                 f"and it has {device.global_mem_size:,} bytes in all."
             ) from error
+        connection.buffers.add(self)
 
     def _in_host_memory(self, connection: Connection) -> cl.Buffer:
         # NumPy asks for huge pages for large arrays, and the runtimes do not.

@@ -1,6 +1,7 @@
 """Find out which devices work, in subprocesses, because a bad driver aborts its process."""
 
 import functools
+import logging
 import os
 import shutil
 import subprocess
@@ -10,6 +11,8 @@ from dataclasses import asdict
 from pycl_net.runtime import cache, fork
 from pycl_net.runtime.records import POCL_PLATFORM, DeviceRecord, DeviceStatus
 from pycl_net.runtime.scan import fingerprint, scan
+
+logger = logging.getLogger("pycl_net")
 
 # -P keeps the user's working folder from shadowing our imports.
 PROBE_COMMAND = (sys.executable, "-P", "-m", "pycl_net.trials")
@@ -32,6 +35,7 @@ def diagnose(record: DeviceRecord) -> str | None:
     key = f"proved\n{fingerprint(scan()[record])}"
     if cache.load(key) is not None:
         return None
+    logger.info("Testing %s, which is new...", record)
     failure = _run_probe(record.number)
     if failure is None:
         cache.store(key, b"")

@@ -156,6 +156,8 @@ class Trainer:
 
         history: list[Epoch] = []
         lowest, best = math.inf, None
+        # The net takes its memory first, and the data may have some of the rest.
+        self.plans(train.targets())
         feeder = self.net.feeder(train.x, stay=True)
         checker = None if validate is None else self.net.feeder(validate.x, stay=True)
         for epoch in range(1, epochs + 1):

@@ -139,7 +139,7 @@ def test_a_set_that_fits_stays_on_the_device_and_others_stream(device, dtype, mo
     monkeypatch.setattr(device, "write_aside", lambda *x: (aside.append(1), write_aside(*x)))
     for memory in 4 * size, 4 * size - 1:
         net = make_net(device, SMALL, GPU)
-        monkeypatch.setattr(device, "limits", dataclasses.replace(device.limits, memory=memory))
+        monkeypatch.setattr(pn.Device, "free_memory", memory)
         history = pn.Trainer(net, pn.SGD(0.1), 16).fit(data, data, epochs=2)
         assert bool(aside) == (memory < 4 * size)
         outcomes.append(net.weights() | {"loss": history[-1]["validation_loss"]})

@@ -152,6 +152,14 @@ def test_a_dropped_buffer_outlives_queued_work_and_is_then_freed(each_device):
     assert memory() is None
 
 
+def test_free_memory_follows_the_buffers(device):
+    gc.collect()
+    before, buffer = device.free_memory, device.allocate(4000)
+    assert device.free_memory == before - 4000
+    del buffer
+    assert device.free_memory == before
+
+
 def test_devices_share_programs_and_buffers(each_device):
     twin = Device(each_device.record.number)
     assert twin.build(SOURCE) is each_device.build(SOURCE)

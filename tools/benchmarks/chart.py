@@ -28,11 +28,11 @@ def draw(reports: Sequence[Report], path: Path) -> None:
 
 def _panel(axes: Axes, report: Report) -> None:
     ratios = {result.workload.name: result.ratios() for result in report.results}
-    pairings = list(report.results[0].ratios())
+    pairings = report.pairings()
     places, width = np.arange(len(ratios)), 0.8 / len(pairings)
     for number, pairing in enumerate(pairings):
         device = "" if pairing.device == "default" else f"{pairing.device} "
-        heights = [row[pairing] for row in ratios.values()]
+        heights = [row.get(pairing, np.nan) for row in ratios.values()]
         label = f"{device}against {pairing.peer}"
         bars = axes.bar(places + number * width, heights, 0.92 * width, label=label)
         axes.bar_label(bars, fmt="%.1f", padding=2)

@@ -5,6 +5,7 @@ from pathlib import Path
 
 import click
 
+import pycl_net as pn
 from benchmarks.contenders import line_up
 from benchmarks.race import race
 from benchmarks.results import Report
@@ -27,6 +28,7 @@ def main() -> None:
 @click.option("--mode", type=click.Choice(["train", "predict", "predict-one"]), default="train")
 @click.option("--device", "devices", multiple=True, help="As for pycl-train. Repeat to compare.")
 @click.option("--compile", "compiled", is_flag=True, help="Also try torch.compile.")
+@click.option("--peers", is_flag=True, help="Also tinygrad, netcl and CUDA. Default on a GPU.")
 @click.option("--rounds", type=click.IntRange(1), default=5, help="Turns for each contender.")
 @click.option("--profile", is_flag=True, help="Also time each kernel.")
 @click.option("--json", "output", type=_FILE, help="Write the results, for `chart`.")
@@ -38,6 +40,7 @@ def run(
     batch_size: int | None,
     devices: tuple[str, ...],
     compiled: bool,
+    peers: bool,
     rounds: int,
     profile: bool,
     output: Path | None,
@@ -45,9 +48,11 @@ def run(
     """Time the named workloads, or else the first seven."""
     report, size = Report(mode, []), 1 if mode == "predict-one" else batch_size
     with reporting(), tempfile.TemporaryDirectory() as folder:
+        peers |= any(pn.Device(device).record.is_gpu for device in devices or (None,))
         for workload in choose_workloads(names, netdef, shape, size, WORKLOADS | FURTHER):
             job = Job(workload, mode == "train", Path(folder, "net.onnx"))
-            report.results.append(race(job, line_up(job, devices, compiled), rounds, profile))
+            contenders = line_up(job, devices, compiled, peers)
+            report.results.append(race(job, contenders, rounds, profile))
             print_result(report.results[-1])
             if output:
                 report.write(output)

@@ -1,6 +1,5 @@
 """The same work on each side. Each library is imported only in the process that uses it."""
 
-import itertools
 import warnings
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -10,33 +9,15 @@ import numpy as np
 
 import pycl_net as pn
 from benchmarks.machine import CORES
+from benchmarks.opencl_peers import Netcl, Tinygrad
+from benchmarks.runner import MOMENTUM, Profile, Runner, torch_module
 from benchmarks.workloads import Job
 from pycl_net.recipes.workloads import Weights
 
 OURS, PYTORCH, ONNX_RUNTIME = "pycl_net", "PyTorch", "ONNX Runtime"
-MOMENTUM = 0.9
-
-Profile = list[tuple[str, float]]
-
-
-class Runner:
-    """`run` is what is timed. Training starts at a learning rate of zero."""
-
-    description: str
-
-    def run(self) -> Any:
-        """The step's loss, or the batch's probabilities."""
-        raise NotImplementedError
-
-    def set_rate(self, rate: float) -> None:
-        raise NotImplementedError
-
-    def weights(self) -> Weights:
-        raise NotImplementedError
-
-    def profile(self) -> Profile:
-        """Each kernel's label and best seconds, where the library can tell."""
-        return []
+CUDA, TINYGRAD, NETCL = "PyTorch CUDA", "tinygrad", "netcl"
+GPU_PEERS = CUDA, TINYGRAD, NETCL
+"""These are left out, with a message, where they do not run or get wrong numbers."""
 
 
 class _Ours(Runner):
@@ -70,48 +51,36 @@ class _Ours(Runner):
         ]
 
 
-def _module(job: Job) -> Any:
-    import torch
-    from reference import Reference, Sum
-    from torch import nn
-
-    module = Reference(job.workload.layers, job.workload.weights(), torch.float32)
-    # The backward passes of these do not read their own outputs, so a ReLU may overwrite them.
-    writable = nn.Conv2d, nn.BatchNorm1d, nn.BatchNorm2d, nn.Sequential, Sum
-    for chain in module.modules():
-        if isinstance(chain, nn.Sequential):
-            for before, layer in itertools.pairwise(chain):
-                if isinstance(layer, nn.ReLU) and isinstance(before, writable):
-                    layer.inplace = True
-    return module.train(job.training)
-
-
 class _PyTorch(Runner):
-    def __init__(self, job: Job, channels_last: bool, compiled: bool) -> None:
+    def __init__(self, job: Job, channels_last: bool, compiled: bool, device: str = "cpu") -> None:
         import torch
         from reference import optimizer_of
 
         # Hundreds of steps on one batch leave denormal velocities, which real training would not.
         torch.set_flush_denormal(True)
         torch.set_num_threads(CORES)
-        self._torch, self._training = torch, job.training
+        # Plain float32, as on our side.
+        torch.backends.cudnn.allow_tf32, torch.backends.cudnn.benchmark = False, True
+        self._torch, self._training, self._device = torch, job.training, device
         self._format = torch.channels_last if channels_last else torch.contiguous_format
         self._x, self._y = job.workload.batch()
-        self._module = _module(job).to(memory_format=self._format)
+        self._module = torch_module(job).to(device, memory_format=self._format)
         self._forward = torch.compile(self._module) if compiled else self._module
         if job.training:
             self._optimizer = optimizer_of(pn.SGD(0, MOMENTUM), self._module, fused=True)
-        self.description = f"{torch.__version__}, {CORES} threads"
+        hardware = torch.cuda.get_device_name() if device == "cuda" else f"{CORES} threads"
+        self.description = f"{torch.__version__}, {hardware}"
 
     def run(self) -> Any:
         torch = self._torch
-        x = torch.from_numpy(self._x).to(memory_format=self._format)
+        x = torch.from_numpy(self._x).to(self._device, memory_format=self._format)
         if not self._training:
             with torch.inference_mode():
-                return self._forward(x).flatten(1).softmax(1).numpy()
+                return self._forward(x).flatten(1).softmax(1).cpu().numpy()
         self._optimizer.zero_grad()
         outputs = self._forward(x).flatten(1)
-        loss = torch.nn.functional.cross_entropy(outputs, torch.from_numpy(self._y))
+        labels = torch.from_numpy(self._y).to(self._device)
+        loss = torch.nn.functional.cross_entropy(outputs, labels)
         loss.backward()
         self._optimizer.step()
         return loss.item()
@@ -127,7 +96,7 @@ def export(job: Job) -> None:
     """Write the file that ONNX Runtime reads, with every size fixed."""
     import torch
 
-    module = torch.nn.Sequential(_module(job), torch.nn.Flatten(), torch.nn.Softmax(1)).eval()
+    module = torch.nn.Sequential(torch_module(job), torch.nn.Flatten(), torch.nn.Softmax(1)).eval()
     x = torch.from_numpy(job.workload.batch()[0])
     # The newer exporter needs further packages and many seconds, for the same operators.
     with warnings.catch_warnings(action="ignore", category=DeprecationWarning):
@@ -161,18 +130,30 @@ class Contender:
     arguments: tuple[Any, ...]
 
 
-def line_up(job: Job, devices: tuple[str, ...], compiled: bool) -> list[Contender]:
+def line_up(job: Job, devices: tuple[str, ...], compiled: bool, peers: bool) -> list[Contender]:
     """Plain PyTorch comes first, since the others' numbers are checked against the first's."""
+    layouts = ("contiguous", False), ("channels-last", True)
     contenders = [
         Contender(PYTORCH, layout + ", compiled" * compiles, _PyTorch, (channels_last, compiles))
         for compiles in sorted({False, compiled})
-        for layout, channels_last in (("contiguous", False), ("channels-last", True))
+        for layout, channels_last in layouts
     ]
     if not job.training:
         # For very little work, waking a second thread costs more than it saves.
         contenders += [
             Contender(ONNX_RUNTIME, f"threads={threads}", _OnnxRuntime, (threads,))
             for threads in sorted({1, CORES})
+        ]
+    if peers:
+        contenders += [
+            Contender(CUDA, layout, _PyTorch, (channels_last, False, "cuda"))
+            for layout, channels_last in layouts
+        ]
+    if peers and job.training:
+        contenders += [
+            Contender(library, device or "default", runner, (device,))
+            for library, runner in ((TINYGRAD, Tinygrad), (NETCL, Netcl))
+            for device in devices or (None,)
         ]
     return contenders + [
         Contender(OURS, device or "default", _Ours, (device,)) for device in devices or (None,)

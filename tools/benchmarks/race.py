@@ -9,7 +9,7 @@ from contextlib import ExitStack
 import click
 
 from benchmarks import worker
-from benchmarks.contenders import Contender, export
+from benchmarks.contenders import GPU_PEERS, Contender, export
 from benchmarks.machine import busy_cores
 from benchmarks.results import Result, Timing
 from benchmarks.workloads import Job
@@ -26,14 +26,22 @@ def race(job: Job, contenders: list[Contender], rounds: int, profile: bool) -> R
         export(job)
     with ExitStack() as stack:
         spawn = multiprocessing.get_context("spawn")
-        processes = [stack.enter_context(ProcessPoolExecutor(1, spawn)) for _ in contenders]
-        starts: list[worker.Start] = []
-        for contender, process in zip(contenders, processes, strict=True):
-            starts.append(process.submit(worker.start, contender, job).result())
-            _check(job, contender, starts[-1], starts[0])
-        times: list[list[float]] = [[] for _ in contenders]
+        entered: list[tuple[Contender, ProcessPoolExecutor, worker.Start]] = []
+        for contender in contenders:
+            process = stack.enter_context(ProcessPoolExecutor(1, spawn))
+            try:
+                start = process.submit(worker.start, contender, job).result()
+                _check(job, contender, start, entered[0][2] if entered else start)
+            except Exception as error:
+                if contender.library not in GPU_PEERS:
+                    raise
+                click.echo(f"Leaving out {contender.library}: {error!r:.300}", err=True)
+                process.shutdown()
+            else:
+                entered.append((contender, process, start))
+        times: list[list[float]] = [[] for _ in entered]
         for _ in range(rounds):
-            for process, own in zip(processes, times, strict=True):
+            for (_, process, _), own in zip(entered, times, strict=True):
                 time.sleep(PAUSE_SECONDS)
                 own.extend(process.submit(worker.take_turn, TURN_SECONDS).result())
         _warn_if_busy(job)
@@ -47,9 +55,7 @@ def race(job: Job, contenders: list[Contender], rounds: int, profile: bool) -> R
                 start.peak_bytes,
                 process.submit(worker.profile).result() if profile else [],
             )
-            for contender, process, start, own in zip(
-                contenders, processes, starts, times, strict=True
-            )
+            for (contender, process, start), own in zip(entered, times, strict=True)
         ]
     return Result(job.workload, timings)
 

@@ -7,7 +7,8 @@ from pathlib import Path
 from typing import NamedTuple, Self
 
 import pycl_net as pn
-from benchmarks.contenders import OURS, Profile
+from benchmarks.contenders import OURS
+from benchmarks.runner import Profile
 from pycl_net.layers import Stack
 from pycl_net.recipes.workloads import Workload
 
@@ -57,10 +58,14 @@ class Report:
     mode: str
     results: list[Result]
 
+    def pairings(self) -> list[Pairing]:
+        """A peer may be missing from some of the results."""
+        return list(dict.fromkeys(key for result in self.results for key in result.ratios()))
+
     def means(self) -> dict[Pairing, float]:
         """Geometric, over the convolutional workloads."""
         ratios = [result.ratios() for result in self.results if result.convolutional]
-        pairings = ratios[0] if ratios else {}
+        pairings = [key for key in self.pairings() if ratios and all(key in x for x in ratios)]
         return {key: statistics.geometric_mean(each[key] for each in ratios) for key in pairings}
 
     def write(self, path: Path) -> None:

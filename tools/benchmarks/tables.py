@@ -34,8 +34,12 @@ def print_summary(report: Report) -> None:
     ratios = {result.workload.name: result.ratios() for result in report.results}
     if len(ratios) > 1 and (means := report.means()):
         ratios["geometric mean, convolutional"] = means
-    headings = [f"{device} / {peer}" for device, peer in report.results[0].ratios()]
-    rows = [(name, *(f"{ratio:.2f}x" for ratio in row.values())) for name, row in ratios.items()]
+    pairings = report.pairings()
+    headings = [f"{device} / {peer}" for device, peer in pairings]
+    rows = [
+        (name, *(f"{row[key]:.2f}x" if key in row else "" for key in pairings))
+        for name, row in ratios.items()
+    ]
     _print([f"speed, {report.mode}", *headings], rows)
     descriptions = {
         timing.setting if timing.library == OURS else timing.library: timing.description

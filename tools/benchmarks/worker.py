@@ -7,8 +7,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from benchmarks.contenders import Contender, Profile, Runner
+from benchmarks.contenders import Contender
 from benchmarks.machine import peak_bytes
+from benchmarks.runner import Profile, Runner
 from benchmarks.workloads import Job
 from pycl_net.recipes.workloads import Weights
 
