@@ -91,8 +91,8 @@ def _windows() -> list[Node]:
 
 
 def _sums() -> list[Node]:
-    x = _image(5, 6, 7)
-    means = graph.sum_to(graph.tanh(_normalized(x + 30)), Shape(BATCH, 5)) * 0.1
+    x = _image(3, 9, 11)
+    means = graph.sum_to(graph.tanh(_normalized(x + 30)), Shape(BATCH, 3)) * 0.1
     largest = graph.max_channel(means)
     loss = graph.log(graph.sum_to(graph.exp(means - largest))) + graph.detach(largest)
     return [*_with_gradients(loss, x), graph.winner(largest), graph.channel_sum(loss)]

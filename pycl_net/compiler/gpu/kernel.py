@@ -127,5 +127,8 @@ class _TeamCode(Code):
         total, self.team = self.variable("0.0f"), 1
         with self.block(f"for (int term = member; wanted && term < {count}; term += {team})"):
             self.assign(total, f"{total} + {term('term')}")
-        self.team = team
-        return self.let(f"team_sum(staged, {total}, item, {self.kernel.group_size // team})")
+        self.team, apart, near = team, self.kernel.group_size // team, min(team, 16)
+        for members, spacing in (near, apart), (team // near, apart * near):
+            if members > 1:
+                total = self.let(f"team_sum(staged, {total}, item, {members}, {spacing})")
+        return total
