@@ -3,7 +3,7 @@
 import contextlib
 import itertools
 from collections.abc import Iterable, Iterator
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 from numpy.typing import NDArray
@@ -17,6 +17,20 @@ Rows = slice | NDArray[np.integer[Any]]
 _BYTES_AT_ONCE = 1 << 24
 _BUFFERS = 3
 """One batch is computed, one is queued, and one is on its way."""
+
+
+class Source(Protocol):
+    """An array, or something that reads the rows that it is asked for."""
+
+    @property
+    def dtype(self) -> np.dtype[Any]: ...
+
+    @property
+    def shape(self) -> tuple[int, ...]: ...
+
+    def __len__(self) -> int: ...
+
+    def __getitem__(self, rows: Rows, /) -> NDArray[Any]: ...
 
 
 class Uploaded(NamedTuple):
@@ -35,10 +49,10 @@ def as_upload(array: NDArray[Any]) -> NDArray[Any]:
 class Feeder:
     """With `stay`, the whole array is kept on a GPU if that takes a quarter of what is free."""
 
-    def __init__(self, device: Device, target: Target, x: NDArray[Any], *, stay: bool) -> None:
+    def __init__(self, device: Device, target: Target, x: Source, *, stay: bool) -> None:
         self._device, self.x = device, x
         # A CPU shares the host's memory, and one number per example is not packed.
-        self._ahead = target.gpu and x[:1].size > 1
+        self._ahead = target.gpu and max(x.shape[1:]) > 1
         self._whole: Buffer | None = None
         if self._ahead and stay:
             with contextlib.suppress(DeviceError):  # other programs may be using the memory

@@ -5,22 +5,23 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from pycl_net.data.on_demand import Examples, OnDemand
 from pycl_net.errors import DataError
 
 
-def as_examples(x: ArrayLike) -> NDArray[Any]:
+def as_examples(x: ArrayLike) -> Examples:
     """View `x` as (examples, channels, height, width), with its own type and strides.
 
     (examples, features) becomes (examples, features, 1, 1), and (examples, height, width) one
     channel. This runs on every training step, so it never reads or copies an array's values.
     """
-    array = _as_real(x, "examples")
+    array = x if isinstance(x, OnDemand) else _as_real(x, "examples")
     if array.ndim == 4:
         return array
     if array.ndim == 3:
-        return array[:, None]
+        return array.reshape((len(array), 1, *array.shape[1:]))
     if array.ndim == 2:
-        return array[:, :, None, None]
+        return array.reshape((*array.shape, 1, 1))
     raise DataError(
         f"the examples have shape {array.shape}; reshape them to (examples, features), "
         "(examples, height, width) or (examples, channels, height, width)"

@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from pycl_net.data.arrays import as_examples, as_targets
+from pycl_net.data.on_demand import Examples, OnDemand
 from pycl_net.errors import DataError
 
 # A label this large is an identifier or a measurement, and naming every class below it is slow.
@@ -19,7 +20,8 @@ class Dataset:
     """Examples that have been checked against their labels. `x` is viewed, not copied.
 
     Attributes:
-        x: (examples, channels, height, width), in the type it was given in.
+        x: (examples, channels, height, width), in the type it was given in. For a large file it
+            is an `OnDemand`, from which indexing reads examples.
         y: None, int64 labels shaped (examples,), or float targets shaped (examples,) or
             (examples, outputs).
         classes: The names given; else, for labels, the numbers up to the largest; else None.
@@ -93,10 +95,11 @@ class Dataset:
                 f"ask for 1 to {len(self)}"
             )
         y = None if self.y is None else self.y[:count]
-        return Dataset(self.x[:count], y, classes=self.classes, name=self.name)
+        x = self.x.reshape((count, *self.shape)) if isinstance(self.x, OnDemand) else self.x[:count]
+        return Dataset(x, y, classes=self.classes, name=self.name)
 
 
-def _check_sizes(x: NDArray[Any], y: NDArray[Any] | None) -> None:
+def _check_sizes(x: Examples, y: NDArray[Any] | None) -> None:
     if x.size == 0:
         raise DataError(
             f"it is empty, with shape {x.shape}; give at least one example of at least one value"

@@ -1,11 +1,14 @@
 """Read the content of a file, gzipped or not, and turn what goes wrong into a DataError."""
 
+import functools
 import gzip
 import io
+import itertools
 import math
 import os
+import struct
 import zlib
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -13,6 +16,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from pycl_net.data.dataset import Dataset
+from pycl_net.data.on_demand import Examples, OnDemand, Rows
 from pycl_net.errors import DataError
 
 COPY_AGAIN = "download or copy it again"
@@ -58,12 +63,24 @@ def open_content(path: Path) -> Iterator[io.BufferedIOBase]:
                 yield file
 
 
-def read_array(
-    content: io.BufferedIOBase, dtype: np.dtype[Any], shape: tuple[int, ...], path: Path
-) -> NDArray[Any]:
-    """Read the rest of `content`, which must be exactly this array, into native byte order.
+def read_header(content: io.BufferedIOBase, layout: str, path: Path) -> tuple[Any, ...]:
+    try:
+        return struct.unpack(layout, content.read(struct.calcsize(layout)))
+    except struct.error:
+        raise DataError(f"{path} is cut short inside its header; {COPY_AGAIN}") from None
 
-    The shape comes from a header, so memory is only taken for bytes that prove to be there.
+
+def read_array(
+    content: io.BufferedIOBase,
+    dtype: np.dtype[Any],
+    shape: tuple[int, ...],
+    path: Path,
+    ending: bytes = b"",
+) -> Examples:
+    """The rest of `content`, in native byte order. It must be this array, and perhaps `ending`.
+
+    The shape comes from a header, so memory is only taken for bytes that prove to be there. Unless
+    the file is gzipped, it is read on demand.
     """
     claimed = math.prod(shape) * dtype.itemsize
     if claimed == 0:
@@ -72,19 +89,58 @@ def read_array(
     # A gzip file's length is only known once it has been decompressed, which also checks its CRC.
     unzipped = _read_up_to(content, claimed) if isinstance(content, gzip.GzipFile) else None
     held = content.seek(0, io.SEEK_END) - start
-    if held != claimed:
+    if held not in (claimed, claimed + len(ending)):
         raise DataError(
             f"{path} is {'cut short' if held < claimed else 'too long'}: its header promises "
             f"{claimed} bytes, for {dtype.name} values of shape {shape}, but {held} follow; "
             f"{COPY_AGAIN}"
         )
-    if unzipped is None:
-        array = np.fromfile(path, dtype, offset=start)
-    else:
-        array = np.frombuffer(unzipped, dtype)
-    if not dtype.isnative:
-        array = array.byteswap(inplace=True).view(dtype.newbyteorder())
-    return array.reshape(shape)
+
+    def in_native_order(stored: Any) -> NDArray[Any]:
+        array = np.frombuffer(stored, dtype)
+        return array if dtype.isnative else array.byteswap(True).view(dtype.newbyteorder())
+
+    if unzipped is not None:
+        return in_native_order(unzipped).reshape(shape)
+    # The working folder may change before the rows are read.
+    read = functools.partial(_read_rows, path.absolute(), start, claimed // shape[0])
+    return OnDemand(shape, dtype.newbyteorder("="), lambda rows: in_native_order(read(rows)))
+
+
+def _read_rows(path: Path, start: int, size: int, rows: Rows) -> NDArray[np.uint8]:
+    """Not a memory map, which ends the process if the file shrinks or its disk goes away."""
+    result = np.empty(len(rows) * size, np.uint8)
+    runs = [0, *(np.flatnonzero(np.diff(rows) != 1) + 1).tolist(), len(rows)]
+    with reporting_errors(path), path.open("rb", buffering=0) as file:
+        for first, end in itertools.pairwise(runs):
+            file.seek(start + int(rows[first]) * size)
+            rest = result.data[first * size : end * size]
+            while rest:
+                if not (count := file.readinto(rest)):
+                    raise DataError(f"{path} has become shorter since it was opened")
+                rest = rest[count:]
+    return result
+
+
+def with_labels(
+    path: Path, read: Callable[[Path], Examples], find_labels: Callable[[Path], Path] | None
+) -> Dataset:
+    """For formats that keep the labels in a second file of the same kind."""
+    x = read(path)
+    if x.ndim == 1:
+        raise DataError(
+            f"{path} is a label file; give the file of images, and its labels are found beside it"
+        )
+    if find_labels is None:
+        return Dataset(x, name=str(path))
+    y = read(label_path := find_labels(path))
+    if y.shape != (len(x),):
+        found = f"{len(y)} labels" if y.ndim == 1 else f"an array of shape {y.shape}"
+        raise DataError(
+            f"{path} holds {len(x)} examples, but its label file {label_path} holds {found}; "
+            "use the label file that came with these examples"
+        )
+    return Dataset(x, y[:], name=str(path))
 
 
 def _read_up_to(content: io.BufferedIOBase, size: int) -> bytearray:

@@ -5,15 +5,20 @@ big-endian. Labels are a second file of rank 1, named like the first.
 """
 
 import re
-import struct
 from pathlib import Path
-from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from pycl_net.data.dataset import Dataset
-from pycl_net.data.files import COPY_AGAIN, open_content, read_array, reporting_errors
+from pycl_net.data.files import (
+    COPY_AGAIN,
+    open_content,
+    read_array,
+    read_header,
+    reporting_errors,
+    with_labels,
+)
+from pycl_net.data.on_demand import Examples
 from pycl_net.errors import DataError
 
 _TYPES = {0x08: "u1", 0x09: "i1", 0x0B: ">i2", 0x0C: ">i4", 0x0D: ">f4", 0x0E: ">f8"}
@@ -30,22 +35,7 @@ def recognises(start: bytes) -> bool:
 
 
 def read(path: Path, labels: bool) -> Dataset:
-    x = _read_values(path)
-    if x.ndim == 1:
-        raise DataError(
-            f"{path} is a label file; give the file of images, and its labels are found beside it"
-        )
-    if not labels:
-        return Dataset(x, name=str(path))
-    label_path = _find_labels(path)
-    y = _read_values(label_path)
-    if y.shape != (len(x),):
-        found = f"{len(y)} labels" if y.ndim == 1 else f"an array of shape {y.shape}"
-        raise DataError(
-            f"{path} holds {len(x)} examples, but its label file {label_path} holds {found}; "
-            "use the label file that came with these examples"
-        )
-    return Dataset(x, y, name=str(path))
+    return with_labels(path, _read_values, _find_labels if labels else None)
 
 
 def find(folder: Path, prefix: str, role: str, suffix: str = "") -> Path | None:
@@ -82,7 +72,7 @@ def _find_labels(path: Path) -> Path:
     return found
 
 
-def _read_values(path: Path) -> NDArray[Any]:
+def _read_values(path: Path) -> Examples:
     with open_content(path) as content:
         magic = content.read(4)
         if not recognises(magic):
@@ -93,7 +83,5 @@ def _read_values(path: Path) -> NDArray[Any]:
                 f"{path} has {rank} dimensions, but at most 4 can be used; "
                 "store it as (examples, channels, height, width)"
             )
-        sizes = content.read(4 * rank)
-        if len(sizes) < 4 * rank:
-            raise DataError(f"{path} is cut short inside its header; {COPY_AGAIN}")
-        return read_array(content, np.dtype(_TYPES[code]), struct.unpack(f">{rank}I", sizes), path)
+        sizes = read_header(content, f">{rank}I", path)
+        return read_array(content, np.dtype(_TYPES[code]), sizes, path)

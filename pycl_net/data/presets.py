@@ -120,10 +120,31 @@ _FASHION_MNIST = _IdxPreset(
     debian_folder=Path("/usr/share/datasets/fashion-mnist"),
 )
 
+DEEPCL_FILES = {
+    "mnist": ("mnist", "train-images-idx3-ubyte", "t10k-images-idx3-ubyte"),
+    "norb": ("norb", "training-shuffled-dat.mat", "testing-sampled-dat.mat"),
+    "cifar10": ("cifar10", "train-dat.mat", "test-dat.mat"),
+    "kgsgo": ("kgsgo", "kgsgo-train10k-v2.dat", "kgsgo-test-v2.dat"),
+    "kgsgoall": ("kgsgo", "kgsgo-trainall-v2.dat", "kgsgo-test-v2.dat"),
+}
+"""The folder, the training file and the test file of each of DeepCL's sets."""
+
+
+def _load_deepcls(name: str, data_dir: Path | None) -> tuple[Dataset, Dataset]:
+    _, train, validate = DEEPCL_FILES[name]
+    if data_dir is None:
+        raise DataError(
+            f"{name} is not downloaded; give the folder with DeepCL's {train} and {validate} "
+            "as --data-dir (data_dir=)"
+        )
+    return load_dataset(data_dir / train), load_dataset(data_dir / validate)
+
+
 _LOADERS: dict[str, Callable[[str, Path | None], tuple[Dataset, Dataset]]] = {
     "digits": _load_digits,
     "mnist": _MNIST,
     "fashion-mnist": _FASHION_MNIST,
+    **dict.fromkeys(("cifar10", "norb", "kgsgo"), _load_deepcls),
 }
 
 PRESETS = tuple(_LOADERS)
