@@ -13,9 +13,10 @@ from numpy.typing import ArrayLike, NDArray
 from pycl_net import graph
 from pycl_net.checks import whole
 from pycl_net.compiler import Feeder, Floats, Plan, Results, Store, Target
-from pycl_net.data import Dataset, as_examples, as_targets
+from pycl_net.data import Dataset, Examples, as_examples, as_targets
 from pycl_net.errors import DataError, Error, NetError
-from pycl_net.formats.model_file import Model, read_model, write_model
+from pycl_net.formats import models
+from pycl_net.formats.model import Model
 from pycl_net.graph import Node
 from pycl_net.layers import TARGETS, CrossEntropy, Layer, Loss, Score, Stack, initial_weights
 from pycl_net.runtime import Device
@@ -156,9 +157,12 @@ class Net:
                 for store in member.trained, member.fixed:
                     store.write({name: arrays[member.prefix + name] for name in store.nodes})
 
+    def model(self) -> Model:
+        return Model(self.layers, self.loss, self.classes, len(self.members), self.weights())
+
     def save(self, path: str | PathLike[str]) -> None:
-        model = Model(self.layers, self.loss, self.classes, len(self.members), self.weights())
-        write_model(Path(path), model)
+        """In DeepCL's format if the name ends in .dat."""
+        models.write(Path(path), self.model())
 
     def predict(self, x: Dataset | ArrayLike) -> Floats:
         """Probabilities, or for regression values, shaped (examples, outputs)."""
@@ -193,7 +197,7 @@ class Net:
         self.check_data(data)
         return self.score(self.feeder(data.x), data.targets())
 
-    def feeder(self, x: NDArray[Any], *, stay: bool = False) -> Feeder:
+    def feeder(self, x: Examples, *, stay: bool = False) -> Feeder:
         return Feeder(self.device, self.target, x, stay=stay)
 
     def score(self, feeder: Feeder, y: NDArray[Any]) -> Score:
@@ -213,7 +217,7 @@ class Net:
         """Those that have been compiled for evaluation."""
         return list(self._plans.values())
 
-    def check_examples(self, x: Dataset | ArrayLike) -> NDArray[Any]:
+    def check_examples(self, x: Dataset | ArrayLike) -> Examples:
         array = x.x if isinstance(x, Dataset) else as_examples(x)
         if array.shape[1:] != self.stack.input_shape[1:]:
             given = "x".join(map(str, array.shape[1:]))
@@ -223,7 +227,7 @@ class Net:
             )
         return array
 
-    def check_batch(self, x: ArrayLike, y: ArrayLike) -> tuple[NDArray[Any], NDArray[Any]]:
+    def check_batch(self, x: ArrayLike, y: ArrayLike) -> tuple[Examples, NDArray[Any]]:
         x, y = self.check_examples(x), as_targets(y)
         if len(x) != len(y) or not len(x):
             raise DataError(
@@ -310,9 +314,14 @@ class Net:
         return min(1 << (examples - 1).bit_length(), self._largest_batch)
 
 
-def load(path: str | PathLike[str], *, device: Device | None = None) -> Net:
-    """The net that `Net.save` or `pycl-train` wrote."""
-    model, device = read_model(Path(path)), device or Device()
+def load(
+    path: str | PathLike[str],
+    *,
+    device: Device | None = None,
+    input_shape: tuple[int, ...] | None = None,
+) -> Net:
+    """The net that `Net.save` or `pycl-train` wrote, or with `input_shape` one of DeepCL's."""
+    model, device = models.read(Path(path), input_shape), device or Device()
     try:
         return Net(
             model.layers,

@@ -2,10 +2,12 @@
 
 import click
 
+from pycl_net import recipes
 from pycl_net.cli.options import CONTEXT, version_option
 from pycl_net.cli.outcome import reporting, tell
 from pycl_net.cli.trials import bench, selftest
 from pycl_net.errors import DeviceError
+from pycl_net.recipes.notation import parse_shape
 from pycl_net.report.tables import device_table
 from pycl_net.runtime import list_devices
 from pycl_net.runtime.advice import installation_advice
@@ -33,3 +35,19 @@ def devices() -> None:
                 tell(f"Device {device.number} does not work: {device.diagnosis}")
         if not any(device.working for device in found):
             raise DeviceError(f"there is no working OpenCL device. {installation_advice()}")
+
+
+@main.command()
+@click.argument("source")
+@click.argument("target")
+@click.option("--input", "shape", metavar="CxHxW", help="The examples' shape, which a .dat lacks.")
+@click.option("--dat-version", type=click.Choice(["1", "3"]), help="Of a .dat target. Default: 3.")
+def convert(source: str, target: str, shape: str | None, dat_version: str | None) -> None:
+    """Write the model SOURCE as TARGET, which ends in .safetensors, or .dat for DeepCL."""
+    with reporting():
+        recipes.convert(
+            source,
+            target,
+            input_shape=parse_shape(shape) if shape else None,
+            dat_version=int(dat_version) if dat_version else None,
+        )

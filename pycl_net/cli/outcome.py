@@ -43,7 +43,7 @@ def _end(status: int, message: str) -> NoReturn:
 
 
 @contextmanager
-def reporting() -> Iterator[None]:
+def reporting(heading: str = "Error") -> Iterator[None]:
     logger, handler = logging.getLogger("pycl_net"), _Messages()
     logger.setLevel(logging.INFO)
     logger.addHandler(handler)
@@ -56,11 +56,11 @@ def reporting() -> Iterator[None]:
     except BrokenPipeError:
         raise  # click ends quietly
     except (DivergedError, DriverError, SaveError, OSError) as error:
-        _end(1, f"Error: {error}")
+        _end(1, f"{heading}: {error}")
     except MemoryError:
-        _end(1, "Error: there is not enough memory; use a smaller net, batch or data set")
+        _end(1, f"{heading}: there is not enough memory; use a smaller net, batch or data set")
     except Error as error:
-        _end(2, f"Error: {error}")
+        _end(2, f"{heading}: {error}")
     except KeyboardInterrupt:
         _end(130, "Interrupted.")
     except _Terminated:

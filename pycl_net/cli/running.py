@@ -1,7 +1,8 @@
 """Run a job, and tell the terminal how it goes."""
 
 import sys
-from contextlib import ExitStack
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 from pycl_net.cli.outcome import tell
 from pycl_net.recipes import Job
@@ -26,14 +27,20 @@ def run(job: Job) -> None:
 
 
 def _show(job: Job) -> None:
-    callbacks: list[Callback] = [_EpochLines(job.epochs)]
-    with ExitStack() as stack:
-        if sys.stderr.isatty():
-            from pycl_net.cli.progress import ProgressBar
-
-            bar = ProgressBar(job.epochs, len(job.train))
-            stack.enter_context(bar.display)
-            callbacks.append(bar)
-        history = job.run(callbacks)
+    with progress(job.epochs, len(job.train)) as callbacks:
+        history = job.run([_EpochLines(job.epochs), *callbacks])
     if len(history) < job.epochs:
         tell("Stopped early, since the validation loss is no longer falling.")
+
+
+@contextmanager
+def progress(epochs: int, examples: int) -> Iterator[list[Callback]]:
+    """The callbacks that draw a bar, if there is a terminal."""
+    if not sys.stderr.isatty():
+        yield []
+        return
+    from pycl_net.cli.progress import ProgressBar
+
+    bar = ProgressBar(epochs, examples)
+    with bar.display:
+        yield [bar]

@@ -4,16 +4,25 @@ from typing import Any
 
 import click
 
-from pycl_net.cli.options import CONTEXT, SectionedCommand, version_option
+from pycl_net.cli import deepcl
+from pycl_net.cli.options import CONTEXT, version_option
 from pycl_net.cli.outcome import reporting
 from pycl_net.cli.running import run
 from pycl_net.cli.train_options import SECTIONS
 from pycl_net.recipes import Job, Settings
+from pycl_net.recipes.deepcl import TrainOptions
 from pycl_net.report.tables import layer_table
 from pycl_net.report.text import plain
 
 
-@click.command("pycl-train", cls=SectionedCommand, sections=SECTIONS, context_settings=CONTEXT)
+@click.command(
+    "pycl-train",
+    cls=deepcl.TwofoldCommand,
+    kind=TrainOptions,
+    instead=deepcl.train,
+    sections=SECTIONS,
+    context_settings=CONTEXT,
+)
 @version_option
 def main(**options: Any) -> None:
     """Train a neural net, and save it.

@@ -3,7 +3,7 @@
 import dataclasses
 import json
 import zlib
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
@@ -12,24 +12,15 @@ import safetensors
 import safetensors.numpy
 from numpy.typing import NDArray
 
-from pycl_net.atomic import write_atomically
 from pycl_net.errors import Error, NetError
-from pycl_net.layers import Layer, Loss
+from pycl_net.formats.model import Model, Position
+from pycl_net.layers import Layer, Loss, Score
 
 FORMAT = "pycl_net"
 VERSION = 1
 
 
-@dataclasses.dataclass(frozen=True)
-class Model:
-    layers: Sequence[Layer]
-    loss: Loss
-    classes: Sequence[str] | None
-    ensemble: int
-    weights: Mapping[str, NDArray[np.float32]]
-
-
-def write_model(path: Path, model: Model) -> None:
+def encode(model: Model) -> bytes:
     weights = {name: np.ascontiguousarray(array) for name, array in model.weights.items()}
     description = json.dumps(
         {
@@ -37,6 +28,7 @@ def write_model(path: Path, model: Model) -> None:
             "loss": _describe(model.loss),
             "classes": model.classes,
             "ensemble": model.ensemble,
+            "position": model.position and dataclasses.asdict(model.position),
         }
     )
     metadata = {
@@ -45,7 +37,7 @@ def write_model(path: Path, model: Model) -> None:
         "model": description,
         "checksum": _checksum(description, weights),
     }
-    write_atomically(path, safetensors.numpy.save(weights, metadata))
+    return safetensors.numpy.save(weights, metadata)
 
 
 def read_model(path: Path) -> Model:
@@ -62,9 +54,10 @@ def read_model(path: Path) -> Model:
             raise NetError("it has been damaged or altered since it was saved")
         model = json.loads(metadata["model"])
         layers = [_rebuild(layer, Layer) for layer in model["layers"]]
-        return Model(
-            layers, _rebuild(model["loss"], Loss), model["classes"], model["ensemble"], weights
-        )
+        loss, position = _rebuild(model["loss"], Loss), model["position"]
+        if position is not None:
+            position = Position(**position | {"score": Score(**position["score"])})
+        return Model(layers, loss, model["classes"], model["ensemble"], weights, position)
     except Error as error:
         raise NetError(f"{path}: {error}") from None
     except OSError as error:

@@ -1,6 +1,7 @@
 """The short texts that stand for schedules, augmentation and lists of numbers."""
 
 import inspect
+import re
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any
@@ -36,6 +37,12 @@ def number(text: str) -> float:
         return int(text) if text.strip().isdecimal() else float(text)
     except ValueError:
         raise SettingError(f"{text!r} is not a number") from None
+
+
+def parse_shape(text: str) -> tuple[int, ...]:
+    if not re.fullmatch(r"\d{1,9}(x\d{1,9}){0,2}", text, re.IGNORECASE):
+        raise SettingError(f"--input {text}: give channels, height and width, as in 3x32x32")
+    return tuple(map(int, text.lower().split("x")))
 
 
 def parse_schedule(text: str, epochs: int) -> schedules.Schedule:

@@ -10,7 +10,7 @@ from pycl_net.data.files import as_path, open_content
 from pycl_net.data.readers import READERS
 from pycl_net.errors import Error, SettingError
 from pycl_net.net import Net
-from pycl_net.recipes.settings import AnyPath, Settings, option
+from pycl_net.recipes.settings import AnyPath, Settings
 from pycl_net.training import Epoch
 
 _logger = logging.getLogger("pycl_net")
@@ -24,8 +24,8 @@ class Outputs:
     """Checks the paths at once, and touches nothing until the first epoch is recorded."""
 
     def __init__(self, settings: Settings) -> None:
-        self.model = _checked("output", settings.output)
-        self.log = None if settings.log is None else _checked("log", settings.log)
+        self.model = checked_output("--output", settings.output)
+        self.log = None if settings.log is None else checked_output("--log", settings.log)
         if self.log == self.model:
             raise SettingError(f"--output and --log are both {self.log}; give each its own file")
         self.saved: Epoch | None = None
@@ -34,7 +34,7 @@ class Outputs:
     def record(self, net: Net, epoch: Epoch, *, save: bool) -> None:
         try:
             if self.saved is None:
-                _set_aside([path for path in (self.model, self.log) if path and path.exists()])
+                set_aside([path for path in (self.model, self.log) if path])
             if save:
                 net.save(self.model)
                 self.saved = epoch
@@ -45,7 +45,7 @@ class Outputs:
             raise SaveError(f"epoch {epoch['epoch']} was not saved in full: {error}") from error
 
 
-def _checked(field: str, given: AnyPath) -> Path:
+def checked_output(role: str, given: AnyPath) -> Path:
     try:
         path = as_path(given).resolve()
         if path.exists() and not path.is_file():
@@ -58,7 +58,7 @@ def _checked(field: str, given: AnyPath) -> Path:
     except (OSError, RuntimeError) as error:  # the latter is a loop of links
         problem = f"cannot be written ({getattr(error, 'strerror', error)})"
     raise SettingError(
-        f"{option(field)} {given} {problem}; name a new file in a folder that you can write to"
+        f"{role} {given} {problem}; name a new file in a folder that you can write to"
     )
 
 
@@ -69,8 +69,9 @@ def _holds_data(path: Path) -> bool:
     return any(reader.recognises(start) for reader in READERS)
 
 
-def _set_aside(paths: list[Path]) -> None:
+def set_aside(paths: list[Path]) -> None:
     """One number for them all, so that a model and its log still match."""
+    paths = [path for path in paths if path.exists()]
     for number in itertools.count(1):
         targets = [path.with_name(f"{path.stem}.{number}{path.suffix}") for path in paths]
         if not any(target.exists() or target.is_symlink() for target in targets):

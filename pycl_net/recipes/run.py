@@ -4,6 +4,7 @@ from collections.abc import Iterable
 
 from pycl_net.checks import whole
 from pycl_net.data import Dataset
+from pycl_net.formats import models
 from pycl_net.net import Net
 from pycl_net.recipes.notation import parse_augmentation, parse_schedule
 from pycl_net.recipes.optimization import make_optimizer
@@ -38,6 +39,8 @@ class Run(Callback):
             clip_norm=settings.clip_norm,
             average=settings.average,
         )
+        # A format that cannot hold the net says so now, not after an epoch.
+        models.encode(outputs.model, net.model())
         # Compiling now refuses a net that is too large for the device before anything is written.
         self.trainer.plans(train.targets())
 

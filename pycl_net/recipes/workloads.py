@@ -1,6 +1,5 @@
 """The nets that are timed, with the weights and the batch that they are timed on."""
 
-import re
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
 from typing import Any
@@ -10,6 +9,7 @@ from numpy.typing import NDArray
 
 from pycl_net.errors import SettingError
 from pycl_net.layers import Input, Layer, Stack, initial_weights, netdef
+from pycl_net.recipes.notation import parse_shape
 
 Weights = dict[str, NDArray[np.float32]]
 
@@ -70,10 +70,9 @@ def choose_workloads(
     """The named ones and the user's own, or if there are none, all the standard ones."""
     chosen = [known[name] for name in names]
     if layers is not None or shape is not None:
-        if not layers or not re.fullmatch(r"\d{1,9}(x\d{1,9}){0,2}", (shape or "").lower()):
+        if not layers or not shape:
             raise SettingError("give both a net and its input: --netdef 8c3-10n --input 3x32x32")
-        sizes = tuple(map(int, re.findall(r"\d+", str(shape))))
-        chosen.append(Workload("custom", sizes, 128, layers))
+        chosen.append(Workload("custom", parse_shape(shape), 128, layers))
     return [
         replace(workload, batch_size=batch_size or workload.batch_size)
         for workload in chosen or WORKLOADS.values()

@@ -15,6 +15,9 @@ class Step:
     def __init__(self, new_state: Callable[[str, float], Node]) -> None:
         self.rate = graph.scalar("rate")
         """The learning rate, after the schedule."""
+        self.examples = graph.examples()
+        """How many the batch had. The gradient is that of their mean loss."""
+        self.deployed: Node | None = None
         self.scalars: dict[str, Callable[[int], float]] = {}
         self.updates: dict[Node, Node] = {}
         self._new_state = new_state
@@ -28,10 +31,15 @@ class Step:
         self.updates[state] = value
         return value
 
-    def average(self, name: str, decay: float, value: Node) -> Node:
+    def average(self, name: str, decay: float, value: Node, initial: float = 0.0) -> Node:
         """Keep and return `decay * state + (1 - decay) * value`."""
-        state = self.state(name)
+        state = self.state(name, initial)
         return self.keep(state, decay * state + (1 - decay) * value)
+
+    def deploy(self, weight: Node) -> Node:
+        """Name the weights to validate and save, if they are not those at which it trains."""
+        self.deployed = weight
+        return weight
 
     def scalar(self, function: Callable[[int], float]) -> Node:
         """A number that Python works out from the step's number, which counts from 1."""

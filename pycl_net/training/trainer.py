@@ -1,5 +1,6 @@
 """Steps and epochs."""
 
+import functools
 import math
 import time
 from collections import deque
@@ -14,6 +15,7 @@ from pycl_net.checks import real, whole
 from pycl_net.compiler import Feeder, Floats, Plan, Results
 from pycl_net.data import Dataset
 from pycl_net.errors import DataError, DivergedError, SettingError
+from pycl_net.formats.model import Position
 from pycl_net.graph import Node
 from pycl_net.layers import KEYS, TARGETS, Randomness, Score
 from pycl_net.net import EXAMPLES, Net
@@ -118,6 +120,9 @@ class Trainer:
         self._plans: dict[bool, Plan] = {}
         self._step_keys = np.random.default_rng([net.seed, 0, 0])
         self._recent: deque[StepLoss] = deque(maxlen=_STEPS_AHEAD)
+        self._position = Position()
+        self._queued: deque[StepLoss] = deque()
+        """The steps of `fit` that its position does not count yet."""
 
     def step(self, x: ArrayLike, y: ArrayLike, progress: float | None = None) -> StepLoss:
         """One update, and the loss before it. The schedule applies if `progress` is given."""
@@ -127,7 +132,9 @@ class Trainer:
                 f"the batch has {len(x)} examples, but the trainer's batch_size is "
                 f"{self.batch_size}; give fewer, or use fit"
             )
-        loss = self._step(x, y, self._step_keys.random(len(x), np.float32), progress, borrow=False)
+        loss = self._step(
+            x[:], y, self._step_keys.random(len(x), np.float32), progress, borrow=False
+        )
         # Dropping a loss that is still on its way would wait for it.
         self._recent.append(loss)
         return loss
@@ -140,12 +147,13 @@ class Trainer:
         *,
         shuffle: bool = True,
         patience: int | None = None,
+        start: Position | None = None,
         callbacks: Iterable[Callback] = (),
     ) -> list[Epoch]:
         """Train for `epochs`, over which the schedule runs, and return a record of each.
 
         With `patience`, stop after that many epochs without a lower validation loss, and leave the
-        best epoch's weights in the net.
+        best epoch's weights in the net. With `start`, skip the epochs and batches that it has done.
         """
         epochs, callbacks = whole("epochs", epochs), list(callbacks)
         if patience is not None and whole("patience", patience) and validate is None:
@@ -160,9 +168,11 @@ class Trainer:
         self.plans(train.targets())
         feeder = self.net.feeder(train.x, stay=True)
         checker = None if validate is None else self.net.feeder(validate.x, stay=True)
-        for epoch in range(1, epochs + 1):
-            start = time.perf_counter()
-            score = self._train_epoch(train, feeder, epoch, epochs, shuffle, callbacks)
+        self._position = start or Position()
+        self.epochs = max(self.epochs, self._position.epochs)
+        for epoch in range(self._position.epochs + 1, epochs + 1):
+            began = time.perf_counter()
+            score = self._train_epoch(train, feeder, epochs, shuffle, callbacks)
             weights, checked = self._check_epoch(train, validate, checker, epoch)
             if not (patience and checked):
                 self.kept_epoch = epoch
@@ -170,7 +180,7 @@ class Trainer:
                 self.kept_epoch, lowest, best = epoch, checked.loss, weights
             record = Epoch(
                 epoch=epoch,
-                seconds=time.perf_counter() - start,
+                seconds=time.perf_counter() - began,
                 learning_rate=self._rate((epoch - 1) / epochs),
                 train_loss=score.loss,
                 train_accuracy=score.accuracy,
@@ -192,6 +202,28 @@ class Trainer:
             for updater in self._updaters:
                 updater.hold_average()
 
+    def pause(self) -> Position:
+        """For a callback that saves: wait for the queued steps, and say where `fit` then stands.
+
+        Until the next step, the net holds the weights to deploy.
+        """
+        position = functools.reduce(_after, self._queued, self._position)
+        self.use_average()
+        if not (math.isfinite(position.score.total_loss) and _all_finite(self.net.weights())):
+            _diverged(
+                None, f"the net's values are not finite numbers in epoch {position.epochs + 1}"
+            )
+        return position
+
+    def profile(self) -> list[tuple[str, float]]:
+        """The seconds that each kernel takes for the last step's gradients."""
+        with self.net.lock:
+            plan, stores = [*self._plans.values()][-1], [each.fixed for each in self.net.members]
+            statistics, seconds = [store.read() for store in stores], plan.profile()
+            for store, before in zip(stores, statistics, strict=True):
+                store.write(before)
+        return list(zip(plan.labels, seconds, strict=True))
+
     def plans(self, y: NDArray[Any]) -> list[Plan]:
         """All that a step on such targets runs."""
         return [self._gradient_plan(y), *(updater.plan for updater in self._updaters)]
@@ -209,7 +241,7 @@ class Trainer:
         # A step's loss is from before its update, so it cannot tell that the last one went wrong.
         weights = self.net.weights()
         problem = f"the net's values are not finite numbers after epoch {epoch}"
-        if not all(np.isfinite(array).all() for array in weights.values()):
+        if not _all_finite(weights):
             _diverged(train, problem)
         if validate is None or checker is None:
             return weights, None
@@ -219,36 +251,39 @@ class Trainer:
         return weights, score
 
     def _train_epoch(
-        self,
-        data: Dataset,
-        feeder: Feeder,
-        epoch: int,
-        epochs: int,
-        shuffle: bool,
-        callbacks: list[Callback],
+        self, data: Dataset, feeder: Feeder, epochs: int, shuffle: bool, callbacks: list[Callback]
     ) -> Score:
+        """The rest of the one that the position is in."""
         self.epochs += 1
         random = np.random.default_rng([self.net.seed, 1, self.epochs])
         keys = random.random(len(data), np.float32)
-        order = random.permutation(len(data)) if shuffle else np.arange(len(data))
-        batches = [
-            order[start : start + self.batch_size] for start in range(0, len(data), self.batch_size)
-        ]
+        order = random.permutation(len(data)) if shuffle else None
+        size, done = self.batch_size, self._position.epochs
+        count = math.ceil(len(data) / size)
+        numbers = range(self._position.batches, count)
 
-        score, fed = Score(), feeder.batches(batches)
-        queued: deque[StepLoss] = deque()
-        for number in range(len(batches) + _STEPS_AHEAD):
-            if number < len(batches):
-                x, y = next(fed), data.targets()[batches[number]]
-                progress = (epoch - 1 + number / len(batches)) / epochs
-                queued.append(self._step(x, y, keys[batches[number]], progress, borrow=True))
-            if number >= _STEPS_AHEAD:
-                score += queued.popleft().score
-                if not math.isfinite(score.total_loss):
-                    moment = f"at step {number - _STEPS_AHEAD + 1} of epoch {epoch}"
+        def rows(number: int) -> Any:
+            run = slice(number * size, (number + 1) * size)
+            return run if order is None else order[run]
+
+        def catch_up(lead: int) -> None:
+            while len(self._queued) > lead:
+                position = self._position = _after(self._position, self._queued.popleft())
+                if not math.isfinite(position.score.total_loss):
+                    moment = f"at step {position.batches} of epoch {done + 1}"
                     _diverged(data, f"the loss is not a finite number {moment}")
                 for callback in callbacks:
-                    callback.on_batch(epoch, score)
+                    callback.on_batch(done + 1, position.score)
+
+        self._queued.clear()
+        for number, x in zip(numbers, feeder.batches(map(rows, numbers)), strict=True):
+            batch, progress = rows(number), (done + number / count) / epochs
+            self._queued.append(
+                self._step(x, data.targets()[batch], keys[batch], progress, borrow=True)
+            )
+            catch_up(_STEPS_AHEAD)
+        catch_up(0)
+        score, self._position = self._position.score, Position(done + 1)
         return score
 
     def _step(
@@ -269,7 +304,7 @@ class Trainer:
             plan.run(len(y))
             self.steps += 1
             for updater in self._updaters:
-                updater.update(rate, self.steps)
+                updater.update(rate, self.steps, len(y))
             return StepLoss(plan.download(uploads))
 
     def _gradient_plan(self, y: NDArray[Any]) -> Plan:
@@ -302,9 +337,18 @@ class Trainer:
         return self._plans[kind]
 
 
-def _diverged(data: Dataset, problem: str) -> NoReturn:
+def _after(position: Position, step: StepLoss) -> Position:
+    return Position(position.epochs, position.batches + 1, position.score + step.score)
+
+
+def _all_finite(weights: dict[str, Floats]) -> bool:
+    return all(np.isfinite(array).all() for array in weights.values())
+
+
+def _diverged(data: Dataset | None, problem: str) -> NoReturn:
     # Looking for bad input only now costs a healthy run nothing.
-    data.check_finite()
+    if data is not None:
+        data.check_finite()
     raise DivergedError(
         f"{problem}; lower the learning rate, normalise the inputs or clip the gradients"
     )

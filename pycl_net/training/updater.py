@@ -35,11 +35,11 @@ class Updater:
         self._averaging = False
         self._held: int | None = None
         """While the net holds the average, the version of the weights that it became."""
-        if average is not None:
+        if average is not None or self._step.deployed is not None:
             # The first step starts the average off at the weights themselves.
-            decay = self._step.scalar(lambda _: average * self._averaging)
+            decay = self._step.scalar(lambda _: (average or 0) * self._averaging)
             live, fixed = member.trained.zeros_like().flat, member.fixed.zeros_like().flat
-            updates[live] = decay * live + (1 - decay) * updates[weight]
+            updates[live] = decay * live + (1 - decay) * (self._step.deployed or updates[weight])
             updates[fixed] = decay * fixed + (1 - decay) * member.fixed.flat
             exchange = {
                 weight: live,
@@ -57,9 +57,9 @@ class Updater:
                 self.states[name].fill(initial)
         return self.states[name].flat
 
-    def update(self, rate: float, number: int) -> None:
+    def update(self, rate: float, number: int, examples: int) -> None:
         scalars = {name: function(number) for name, function in self._step.scalars.items()}
-        self.plan.run(scalars={"rate": rate, **scalars})
+        self.plan.run(examples, {"rate": rate, **scalars})
         self._averaging = True
 
     def hold_average(self) -> None:

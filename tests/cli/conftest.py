@@ -46,8 +46,8 @@ def folder(tmp_path, monkeypatch, write_set):
 
 @pytest.fixture
 def run():
-    def invoke(command, *arguments, status=0):
-        result = CliRunner().invoke(COMMANDS[command], arguments, catch_exceptions=False)
+    def invoke(command, *arguments, status=0, stdin=None):
+        result = CliRunner().invoke(COMMANDS[command], arguments, stdin, catch_exceptions=False)
         assert result.exit_code == status, result.output
         return result
 

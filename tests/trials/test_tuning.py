@@ -61,7 +61,7 @@ def test_bench_times_a_net_and_stores_nothing(path):
     assert (name, batch) == ("custom", "20")
     assert float(rate.replace(",", "")) == pytest.approx(20e3 / float(step), rel=0.05)
     assert not path.exists()
-    assert "both a net and its input" in run("--input", "3by3", status=2).stderr
+    assert "as in 3x32x32" in run("--input", "3by3", status=2).stderr
 
 
 @pytest.mark.parametrize(("tuned_seconds", "kept"), [(0.5, True), (2, False)])

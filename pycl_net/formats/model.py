@@ -1,0 +1,28 @@
+"""What a file holds of a net, whatever its format."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+
+import numpy as np
+from numpy.typing import NDArray
+
+from pycl_net.layers import Layer, Loss, Score
+
+
+@dataclass(frozen=True)
+class Position:
+    """How far training has come: whole epochs, then batches of the next, and their score."""
+
+    epochs: int = 0
+    batches: int = 0
+    score: Score = field(default_factory=Score)
+
+
+@dataclass(frozen=True)
+class Model:
+    layers: Sequence[Layer]
+    loss: Loss
+    classes: Sequence[str] | None
+    ensemble: int
+    weights: Mapping[str, NDArray[np.float32]]
+    position: Position | None = None
