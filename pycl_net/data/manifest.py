@@ -16,6 +16,8 @@ from pycl_net.errors import DataError
 
 _FORMAT = r"format\s*=\s*deepcl-jpeg-list-v1"
 _HEADER = "# format=deepcl-jpeg-list-v1 planes=3 width=64 height=64"
+_JPEG = re.compile(r"\.jpe?g\b", re.IGNORECASE)
+"""Above the header, a line without this is a title."""
 _MODES = {1: "L", 3: "RGB"}
 _SEPARATORS = " \t,;\xa0\r\n"
 _LONGEST_LINE = 10_000
@@ -78,7 +80,7 @@ def _parse(path: Path) -> tuple[tuple[int, int, int], list[_Entry]]:
                 raise DataError(f"{path}, line {number}: it has over {_LONGEST_LINE:,} characters")
             if re.search(_FORMAT, line, re.IGNORECASE):
                 shape = shape or _shape(line, path)
-            elif shape and line and not line.startswith("# "):
+            elif line and not line.startswith("# ") and (shape or _JPEG.search(line)):
                 entries.append(_entry(number, line))
     if shape is None:
         raise DataError(f"{path} has no header; make its first line like `{_HEADER}`")
