@@ -86,6 +86,9 @@ class Code:
             yield "0"
             return
         index = next(self._names)
+        if count <= 4:
+            # PoCL unrolls nothing by itself, and a pool's loops then take longer than its work.
+            self.lines.append("#pragma unroll")
         with self.block(f"for (int {index} = 0; {index} < {count}; {index}++)"):
             yield index
 
