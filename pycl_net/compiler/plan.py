@@ -68,7 +68,7 @@ class Plan:
         *,
         keep: bool = False,
     ) -> None:
-        self.device, self.target, self.batch_size = device, target, batch_size
+        self.device, self.target, self.batch_size = device, replace(target, keeps=keep), batch_size
         updates = updates or {}
         few = batch_size <= target.lanes // 2 and not updates and not target.gpu
         rewritten = channel_lanes.rewrite(outputs, target.lanes, batch_size) if few else None

@@ -21,6 +21,8 @@ class Target:
     fuse: bool = True
     winograd: bool | None = None
     """True uses it wherever it applies, False nowhere, None where it is expected to be faster."""
+    keeps: bool = False
+    """Whether what depends on the weights alone is kept from run to run. A plan sets this."""
     tuned: Mapping[str, str] = field(default_factory=dict, compare=False)
     """For some passes, the name of the choice that was measured to be fastest."""
 

@@ -82,8 +82,10 @@ def _blockings(convolution: Convolution, target: Target) -> Iterator[Blocking]:
         area, count, unit = tiling.area, tile.columns, output_unit(convolution, tile)
         runs, staged = pieces(tiling.count(convolution), count), area * count * inputs
         filters = area * convolution.filter_vectors(outputs)
-        # With channels in the lanes it is a prediction, which transforms its filters only once.
-        preparing = 0 if convolution.channel_lanes else filters * 2 * MEMORY / target.cores + 10_000
+        # Filters are written and read, and if they are large their old contents are read first.
+        preparing = filters * (3 if filters > 16 * cache else 2) * MEMORY / target.cores + 10_000
+        if target.keeps:
+            preparing = 0 if convolution.channel_lanes else filters * MEMORY / target.cores
         # Dividing the outputs repeats the source's transform, so it is only for want of jobs.
         for cut in even_cuts(outputs, unit)[: 1 if runs >= 8 * target.cores else 8]:
             share = min(cut, round_up(outputs, tile.rows))
