@@ -11,7 +11,9 @@ import pytest
 DOCS = Path(__file__).resolve().parent.parent / "docs"
 
 
-@pytest.mark.parametrize("page", ["../README.md", "deepcl.md", "netdef.md", "python.md", "training.md"])
+@pytest.mark.parametrize(
+    "page", ["../README.md", "deepcl.md", "netdef.md", "python.md", "training.md"]
+)
 def test_the_examples_run(page, tmp_path):
     text = (DOCS / page).read_text(encoding="utf-8")
     blocks = re.findall(r"^```python\n(.*?)^```", text, re.DOTALL | re.MULTILINE)
