@@ -30,8 +30,6 @@ class Assembly:
         batch_size: int,
         outputs: Sequence[Node],
         updates: Mapping[Node, Node],
-        *,
-        keep: bool,
     ) -> None:
         self._device, self._lanes, self._batch_size = device, target.lanes, batch_size
         self._tensors: dict[Node, Tensor] = {}
@@ -65,7 +63,7 @@ class Assembly:
         self.offers = lowering.offers
 
         fixed = {self._tensors[node] for node in sources if node.operation != "feed"}
-        kept = _depending_only_on(fixed, kernels) if keep else []
+        kept = _depending_only_on(fixed, kernels) if target.keeps else []
         self.kept = lowering.merge(kept)
         """The kernels that need to run only after a variable has changed."""
         derived = [x for kernel in self.kept for x in kernel.pointers if x.buffer is None]

@@ -77,7 +77,7 @@ class Plan:
         self._lanes_each = target.lanes if rewritten else 1
         size = batch_size * self._lanes_each
         while True:
-            assembly = Assembly(device, self.target, size, rewritten or outputs, updates, keep=keep)
+            assembly = Assembly(device, self.target, size, rewritten or outputs, updates)
             try:
                 launches = self._bind(assembly.kept + assembly.kernels, assembly.prelude)
                 break
