@@ -24,8 +24,12 @@ def read(path: Path, input_shape: tuple[int, ...] | None = None) -> Model:
     return deepcl_weights.read(path).model(input_shape)
 
 
+def asks_for_deepcl(path: Path) -> bool:
+    return path.suffix.lower() == ".dat"
+
+
 def encode(path: Path, model: Model) -> bytes:
-    if path.suffix.lower() != ".dat":
+    if not asks_for_deepcl(path):
         return model_file.encode(model)
     try:
         return deepcl_weights.encode(model)

@@ -39,8 +39,9 @@ class Run(Callback):
             clip_norm=settings.clip_norm,
             average=settings.average,
         )
-        # A format that cannot hold the net says so now, not after an epoch.
-        models.encode(outputs.model, net.model())
+        if models.asks_for_deepcl(outputs.model):
+            # If that format cannot hold the net, it says so now, not after an epoch.
+            models.encode(outputs.model, net.model())
         # Compiling now refuses a net that is too large for the device before anything is written.
         self.trainer.plans(train.targets())
 
