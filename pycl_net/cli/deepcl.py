@@ -8,6 +8,7 @@ from typing import Any
 
 import click
 
+from pycl_net.cli import launching
 from pycl_net.cli.options import SectionedCommand
 from pycl_net.cli.outcome import reporting, tell
 from pycl_net.cli.running import progress
@@ -20,6 +21,8 @@ _FAILURE = "Something went wrong"
 
 def train(arguments: Sequence[str]) -> None:
     with reporting(_FAILURE):
+        if launching.is_launched():
+            launching.refuse("DeepCL's options are for one process; use flags to train on several")
         training = deepcl.Training(deepcl.parse_options(deepcl.TrainOptions, arguments))
         tell(f"Device: {training.net.device}")
         tell(f"The nearest native command, which also shuffles:\n  {training.native.command()}")

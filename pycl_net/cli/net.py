@@ -3,7 +3,8 @@
 import click
 
 from pycl_net import recipes
-from pycl_net.cli.options import CONTEXT, version_option
+from pycl_net.cli.inspecting import evaluate, features, gradcheck, saliency, summary
+from pycl_net.cli.options import CONTEXT, INPUT_SHAPE, version_option
 from pycl_net.cli.outcome import reporting, tell
 from pycl_net.cli.trials import bench, selftest
 from pycl_net.errors import DeviceError
@@ -19,8 +20,8 @@ def main() -> None:
     """Tools that go with pycl-train and pycl-predict."""
 
 
-main.add_command(selftest)
-main.add_command(bench)
+for command in selftest, bench, summary, evaluate, features, saliency, gradcheck:
+    main.add_command(command)
 
 
 @main.command()
@@ -37,13 +38,12 @@ def devices() -> None:
             raise DeviceError(f"there is no working OpenCL device. {installation_advice()}")
 
 
-@main.command()
+@main.command(params=[INPUT_SHAPE])
 @click.argument("source")
 @click.argument("target")
-@click.option("--input", "shape", metavar="CxHxW", help="The examples' shape, which a .dat lacks.")
 @click.option("--dat-version", type=click.Choice(["1", "3"]), help="Of a .dat target. Default: 3.")
 def convert(source: str, target: str, shape: str | None, dat_version: str | None) -> None:
-    """Write the model SOURCE as TARGET, which ends in .safetensors, or .dat for DeepCL."""
+    """Write the model SOURCE as TARGET, which ends in .safetensors, .onnx or DeepCL's .dat."""
     with reporting():
         recipes.convert(
             source,

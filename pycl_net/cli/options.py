@@ -16,6 +16,17 @@ def option(name: str, kind: Any, metavar: str | None, text: str, **more: Any) ->
     return click.Option([name], type=kind, metavar=metavar, help=text, **more)
 
 
+def switch(name: str, text: str) -> click.Option:
+    """It is None unless it is given."""
+    return click.Option([name], is_flag=True, default=None, help=text)
+
+
+INPUT_SHAPE = click.Option(
+    ["--input", "shape"], metavar="CxHxW", help="The examples' shape, if the net does not say."
+)
+VIEWS = option(
+    "--views", str, "LIST", "Average over mirror, corners or grid, or as in corners,mirror."
+)
 DEVICE_OPTIONS = [
     option(
         "--device",

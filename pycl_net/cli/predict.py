@@ -1,21 +1,20 @@
 """`pycl-predict`."""
 
 import sys
+from typing import Any
 
 import click
 
 from pycl_net.cli import deepcl
-from pycl_net.cli.options import CONTEXT, DEVICE_OPTIONS, option, version_option
-from pycl_net.cli.outcome import reporting, tell
-from pycl_net.data import load_dataset
-from pycl_net.data.files import as_path
+from pycl_net.cli.data_options import READING, given
+from pycl_net.cli.inspecting import trained_net
+from pycl_net.cli.options import CONTEXT, DEVICE_OPTIONS, INPUT_SHAPE, VIEWS, option, version_option
+from pycl_net.cli.outcome import reporting
 from pycl_net.errors import SettingError
-from pycl_net.formats import models
-from pycl_net.net import load
-from pycl_net.recipes import predict_files
+from pycl_net.layers.detection import OVERLAP, THRESHOLD
+from pycl_net.recipes import detect_files, predict_files
 from pycl_net.recipes.deepcl import PredictOptions
-from pycl_net.report.predictions import FORMATS
-from pycl_net.runtime import Device
+from pycl_net.report.predictions import FORMATS, write_detections
 
 _SECTIONS = {
     "Output": [
@@ -26,9 +25,22 @@ _SECTIONS = {
             help="Default: table.",
         ),
         option("--top", click.IntRange(min=1), "K", "List the K likeliest classes."),
+        VIEWS,
     ],
+    "Detectors": [
+        option("--threshold", float, "F", f"The least score of a box. Default: {THRESHOLD}."),
+        option(
+            "--overlap",
+            float,
+            "F",
+            f"Drop a box that a better one overlaps more. Default: {OVERLAP}.",
+        ),
+        option("--draw", str, "FOLDER", "Write the images with their boxes."),
+    ],
+    "Reading": [*READING, INPUT_SHAPE],
     "Device": DEVICE_OPTIONS,
 }
+_NOT_FOR = {"detect": ("top", "views"), "regress": ("top", "threshold", "overlap", "draw")}
 
 
 @click.command(
@@ -42,21 +54,22 @@ _SECTIONS = {
 @click.argument("model")
 @click.argument("inputs", metavar="INPUT...", nargs=-1, required=True)
 @version_option
-def main(
-    model: str,
-    inputs: tuple[str, ...],
-    form: str,
-    top: int | None,
-    device: str | None,
-    gpu_index: int | None,
-) -> None:
-    """Print what MODEL predicts for every example in each INPUT. No labels are needed."""
+def main(model: str, inputs: tuple[str, ...], form: str, **options: Any) -> None:
+    """Print what MODEL predicts for every example in each INPUT. No labels are needed.
+
+    \b
+      pycl-predict model.safetensors photos/ one.jpg --top 3
+      pycl-predict model.safetensors new.csv --format csv
+    """
     with reporting():
-        path, shape = as_path(model), None
-        if models.needs_input_shape(path):
-            shape = load_dataset(inputs[0], labels=False, on_demand=True).shape
-        net = load(path, device=Device(device, gpu_index=gpu_index), input_shape=shape)
-        if top is not None and net.loss.task == "regress":
-            raise SettingError(f"--top ranks classes, but {model} predicts values; leave it out")
-        tell(f"Device: {net.device}")
-        FORMATS[form](predict_files(net, inputs), top, sys.stdout)
+        net = trained_net(model, inputs[0], options)
+        options = given(options)
+        for name in options.keys() & _NOT_FOR.get(net.task, _NOT_FOR["regress"][1:]):
+            raise SettingError(
+                f"--{name} cannot be used with {model}, which is to {net.task}; leave it out"
+            )
+        if net.task == "detect":
+            write_detections(detect_files(net, inputs, **options), form, sys.stdout)
+        else:
+            top = options.pop("top", None)
+            FORMATS[form](predict_files(net, inputs, **options), top, sys.stdout)

@@ -4,15 +4,15 @@ from typing import Any
 
 import click
 
-from pycl_net.cli import deepcl
+from pycl_net.cli import deepcl, launching
+from pycl_net.cli.data_options import given
 from pycl_net.cli.options import CONTEXT, version_option
-from pycl_net.cli.outcome import reporting
-from pycl_net.cli.running import run
+from pycl_net.cli.outcome import led_by_one, reporting
+from pycl_net.cli.running import train
 from pycl_net.cli.train_options import SECTIONS
-from pycl_net.recipes import Job, Settings
+from pycl_net.recipes import Settings
 from pycl_net.recipes.deepcl import TrainOptions
-from pycl_net.report.tables import layer_table
-from pycl_net.report.text import plain
+from pycl_net.recipes.notation import parse_indices
 
 
 @click.command(
@@ -28,25 +28,19 @@ def main(**options: Any) -> None:
     """Train a neural net, and save it.
 
     \b
-      pycl-train --dataset digits
-      pycl-train --train train-images-idx3-ubyte.gz --netdef 8c5z-relu-mp2-10n
+      pycl-train --train photos/
+      pycl-train --train photos/ --pretrained timm/resnet18.a1_in1k --report run.html
+      pycl-train --train sales.csv --target price
+      pycl-train --task detect --train images/train
+      pycl-train --dataset mnist --netdef 8c5z-relu-mp2-10n
     """
     with reporting():
-        job = Job(Settings(**{name: value for name, value in options.items() if value is not None}))
-        _introduce(job)
-        run(job)
+        team, settings = launching.join(), Settings(**given(options))
+        if len(gpus := parse_indices(settings.gpu_index) or ()) > 1 and team.size == 1:
+            launching.start_ranks(settings, len(gpus))
+        with led_by_one(team):
+            train(settings, team)
 
 
-def _introduce(job: Job) -> None:
-    validation = "" if job.validate is None else f", {len(job.validate):,} to validate"
-    lines = [
-        f"Device: {job.net.device}",
-        f"Examples: {len(job.train):,} to train on{validation}",
-        "",
-        *layer_table(job.net.stack.rows),
-        "",
-        "To repeat this run:",
-        f"  {job.settings.command()}",
-        "",
-    ]
-    print(*map(plain, lines), sep="\n", flush=True)
+if __name__ == "__main__":
+    main()

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import click
 
-from pycl_net.cli.options import COUNT, DEVICE_OPTIONS, option
+from pycl_net.cli.options import COUNT, DEVICE_OPTIONS, INPUT_SHAPE, option
 from pycl_net.cli.outcome import reporting, tell
 from pycl_net.compiler import Target
 from pycl_net.errors import SettingError
@@ -20,7 +20,7 @@ _SCHEDULES = {None: Target.of, "cpu": Target.for_cpu, "gpu": Target.for_gpu}
 
 NET_OPTIONS = [
     option("--netdef", str, "LAYERS", "A net of your own, with --input."),
-    click.Option(["--input", "shape"], metavar="CxHxW", help="The shape of its examples."),
+    INPUT_SHAPE,
     option("--batch-size", COUNT, "N", "Default: the workload's own, or 128."),
 ]
 

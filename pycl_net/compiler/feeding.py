@@ -2,7 +2,7 @@
 
 import contextlib
 import itertools
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from typing import Any, NamedTuple, Protocol
 
 import numpy as np
@@ -13,6 +13,7 @@ from pycl_net.errors import DeviceError
 from pycl_net.runtime import Buffer, Device, Pending
 
 Rows = slice | NDArray[np.integer[Any]]
+Read = Callable[[Iterable[Rows]], Iterator[NDArray[Any]]]
 
 _BYTES_AT_ONCE = 1 << 24
 _BUFFERS = 3
@@ -47,10 +48,15 @@ def as_upload(array: NDArray[Any]) -> NDArray[Any]:
 
 
 class Feeder:
-    """With `stay`, the whole array is kept on a GPU if that takes a quarter of what is free."""
+    """`read` gives the arrays for some batches, in order.
 
-    def __init__(self, device: Device, target: Target, x: Source, *, stay: bool) -> None:
-        self._device, self.x = device, x
+    With `stay`, the whole array is kept on a GPU if that takes a quarter of what is free.
+    """
+
+    def __init__(
+        self, device: Device, target: Target, x: Source, read: Read, *, stay: bool
+    ) -> None:
+        self._device, self.x, self._read = device, x, read
         # A CPU shares the host's memory, and one number per example is not packed.
         self._ahead = target.gpu and max(x.shape[1:]) > 1
         self._whole: Buffer | None = None
@@ -63,14 +69,17 @@ class Feeder:
         if each * len(self.x) > min(device.limits.largest_buffer, device.free_memory // 4):
             return None
         buffer, count = device.allocate(each * len(self.x)), max(1, _BYTES_AT_ONCE // each)
-        for first in range(0, len(self.x), count):
-            device.write(buffer, as_upload(self.x[first : first + count]), first * each)
+        starts = range(0, len(self.x), count)
+        for first, array in zip(
+            starts, self._read(slice(x, x + count) for x in starts), strict=True
+        ):
+            device.write(buffer, as_upload(array), first * each)
         return buffer
 
     def batches(self, batches: Iterable[Rows]) -> Iterator[Uploaded | NDArray[Any]]:
         """Batches for `Plan.upload`. Queue the work on each before asking for the next."""
         if not self._ahead:
-            return (self.x[rows] for rows in batches)
+            return self._read(batches)
         if self._whole is None:
             return self._streamed(batches)
         numbers, is_bytes = np.arange(len(self.x), dtype=np.int32), self.x.dtype == np.uint8
@@ -79,8 +88,9 @@ class Feeder:
     def _streamed(self, batches: Iterable[Rows]) -> Iterator[Uploaded]:
         buffers: dict[int, Buffer] = {}
         in_use: dict[int, Pending] = {}
-        for turn, rows in zip(itertools.cycle(range(_BUFFERS)), batches):
-            array = as_upload(self.x[rows])
+        for turn, array in zip(
+            itertools.cycle(range(_BUFFERS)), map(as_upload, self._read(batches))
+        ):
             if turn in in_use:
                 in_use[turn].wait()
             if turn not in buffers or buffers[turn].size < array.nbytes:

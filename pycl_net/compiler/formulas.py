@@ -89,6 +89,14 @@ def _region(code: Code, node: Node, at: Point) -> str:
     return result
 
 
+def _reshape(code: Code, node: Node, at: Point) -> str:
+    (source,), (height, width) = node.inputs, node.shape[2:]
+    index = code.let(f"(({at.channel}) * {height} + ({at.row})) * {width} + ({at.column})", "uint")
+    height, width = source.shape[2:]
+    places = f"{index} / {width} % {height}", f"{index} % {width}", f"{index} / {height * width}"
+    return code.value(source, Point(at.block, *(code.let(place, "int") for place in places)))
+
+
 def _resample(code: Code, node: Node, at: Point) -> str:
     source, *coordinates = node.inputs
     shape, lanes = source.shape, code.kernel.target.lanes
@@ -254,6 +262,7 @@ _FORMULAS: dict[str, Callable[[Code, Node, Point], str]] = {
     "uniform": _uniform,
     "per_channel": lambda code, node, at: code.repeat(code.scalar(node.inputs[0], at.channel)),
     "region": _region,
+    "reshape": _reshape,
     "resample": _resample,
     "max_pool": _largest,
     "max_channel": _largest,

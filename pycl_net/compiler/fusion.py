@@ -16,8 +16,9 @@ _FORWARD = frozenset({"convolve", "convolve_channels", "convolve_each_channel"})
 CONVOLUTIONS = _FORWARD | {"convolve_transposed"}
 SUMS = frozenset({"channel_sum", "channel_mean", "channel_variance"})
 POOLS = frozenset({"max_pool", "sum_pool"})
-_LOOPS = POOLS | SUMS | {"sum_to", "max_channel", "resample", "winner"}
-_BY_ADDRESS = frozenset({"per_channel", "channel_vector", "resample"})
+_LOOPS = POOLS | SUMS | {"sum_to", "max_channel", "resample", "reshape", "winner"}
+_BY_ADDRESS = frozenset({"per_channel", "channel_vector", "resample", "reshape", "team_sum"})
+_ANCHORS = CONVOLUTIONS | {"feed", "filter_gradient", "team_sum"}
 _LONGEST_CHAIN = 64
 
 
@@ -85,7 +86,7 @@ class _Fusion:
             self.required.add(node)
 
         group: Group | None
-        if node.operation in CONVOLUTIONS | {"feed", "filter_gradient"}:
+        if node.operation in _ANCHORS:
             group = self._open(node.shape, node)
         elif node.operation in SUMS:
             source = node.inputs[0]
@@ -123,7 +124,7 @@ class _Fusion:
     def _joinable(self, node: Node) -> Group | None:
         """The group in which further work can use the node without loading it."""
         ends_chain = node.operation in ELEMENTWISE and self.chain[node] == 0
-        if ends_chain or not self.longest or node.operation == "filter_gradient":
+        if ends_chain or not self.longest or node.operation in ("filter_gradient", "team_sum"):
             return None
         return self.home.get(node)
 
@@ -172,7 +173,7 @@ class _Fusion:
         operation = node.operation
         if in_memory(node):
             return 1
-        if operation in CONVOLUTIONS | _LOOPS | {"feed", "filter_gradient"}:
+        if operation in _ANCHORS | _LOOPS:
             return math.inf
         if operation == "unpool" and not node.detail.tiles:
             return math.inf

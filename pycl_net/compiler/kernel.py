@@ -3,12 +3,12 @@
 Templates reach tensors only through `load` and `finish`, so they never know what was fused.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import ClassVar, NamedTuple
 
 from pycl_net.compiler.code import Code, Result
 from pycl_net.compiler.fusion import Group
-from pycl_net.compiler.layout import Point, pieces
+from pycl_net.compiler.layout import Floats, Point, pieces
 from pycl_net.compiler.memory import Partials, Tensor
 from pycl_net.compiler.target import Target
 from pycl_net.graph import Node, Shape
@@ -56,6 +56,18 @@ class Entry:
 
     def setting(self, name: str, kind: str) -> str:
         return self.settings.setdefault(name, (kind, f"setting{len(self.settings)}"))[1]
+
+
+class OnHost(Entry):
+    """In place of a kernel: the host fetches a tensor, changes it, and sends it to another."""
+
+    light = False
+
+    def __init__(self, source: Tensor, result: Tensor, change: Callable[[Floats], None]) -> None:
+        super().__init__()
+        self.fetched, self.sent, self.change, self.label = source, result, change, "on the host"
+        self.pointer(source)
+        self.pointer(result, write=True)
 
 
 class Kernel(Entry):

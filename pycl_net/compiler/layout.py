@@ -53,10 +53,10 @@ def joined(vectors: Iterable[str], lanes: Sequence[int]) -> str:
     return f"(floats)({', '.join(f'{name}.s{lane:x}' for name in vectors for lane in lanes)})"
 
 
-def to_lanes(array: Floats, lanes: int) -> Floats:
-    """From (entries, channels, height, width) to the stored order, with dead lanes zero."""
-    padded = np.zeros((round_up(len(array), lanes), *array.shape[1:]), np.float32)
-    padded[: len(array)] = array
+def to_lanes(array: Floats, lanes: int, dead: float = 0.0) -> Floats:
+    """From (entries, channels, height, width) to the stored order, with that in the dead lanes."""
+    padded = np.empty((round_up(len(array), lanes), *array.shape[1:]), np.float32)
+    padded[: len(array)], padded[len(array) :] = array, dead
     return padded.reshape(-1, lanes, *array.shape[1:]).transpose(0, 3, 4, 2, 1).ravel()
 
 

@@ -6,7 +6,7 @@ from typing import NamedTuple
 from pycl_net.compiler.convolution import Convolution
 from pycl_net.compiler.cuts import Candidate, fastest_first
 from pycl_net.compiler.fusion import Group
-from pycl_net.compiler.kernel import Entry
+from pycl_net.compiler.kernel import Entry, OnHost
 from pycl_net.compiler.layout import pieces
 from pycl_net.compiler.memory import SLACK, Partials, Tensor, vector_count
 from pycl_net.compiler.target import Target
@@ -45,6 +45,8 @@ class Lowering:
         elif anchor.operation == "feed":
             self.uploads[anchor] = Tensor(self._vectors(anchor.shape) + SLACK)
             yield self._pack(group, anchor)
+        elif anchor.operation == "team_sum":
+            yield OnHost(self._tensors[anchor.inputs[0]], self._tensors[anchor], anchor.detail)
         else:
             yield from self._convolve(group, anchor)
 

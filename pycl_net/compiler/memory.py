@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from pycl_net.compiler.layout import Floats, from_lanes, pieces, to_lanes
-from pycl_net.errors import NetError
+from pycl_net.errors import TooLargeError
 from pycl_net.graph import Node, Shape
 from pycl_net.runtime import Buffer, Device
 
@@ -49,7 +49,7 @@ def vector_count(shape: Shape, lanes: int, batch_size: int = 0) -> int:
     entries = batch_size if shape.batched else shape.entries
     count = pieces(entries, lanes) * shape.entry_size
     if count * lanes > MAX_FLOATS:
-        raise NetError(
+        raise TooLargeError(
             f"a tensor of {shape._replace(entries=entries)} has more than {MAX_FLOATS:,} values; "
             "use a smaller batch, image or layer"
         )
@@ -88,6 +88,7 @@ def place_by_lifetime(device: Device, lanes: int, uses: Sequence[Collection[Tens
     for tensor, address in addresses.items():
         number, tensor.offset = divmod(address, span)
         sizes[number] = max(sizes.get(number, 0), tensor.offset + tensor.vectors + SLACK)
+    device.require(sum(sizes.values()) * lanes * 4)
     buffers = {number: device.allocate(size * lanes * 4) for number, size in sizes.items()}
     for tensor, address in addresses.items():
         tensor.buffer = buffers[address // span]
@@ -110,7 +111,7 @@ class Store:
 
     def __init__(self, device: Device, lanes: int, shapes: Mapping[str, Shape]) -> None:
         self._device, self._lanes, self._shapes = device, lanes, shapes
-        self._version = Version()
+        self._version, self._gaps = Version(), 0.0
         self._tensors = {
             name: Tensor(vector_count(shape, lanes), version=self._version)
             for name, shape in shapes.items()
@@ -130,8 +131,9 @@ class Store:
         return Store(self._device, self._lanes, self._shapes)
 
     def fill(self, value: float) -> None:
-        self._version.number += 1
-        self._device.write(self._buffer, np.full(self.flat.shape.entries, value, np.float32))
+        """The gaps too, and they keep that value when variables are written."""
+        self._gaps = value
+        self.write_start(np.full(self.flat.shape.entries, value, np.float32))
 
     def read(self) -> dict[str, Floats]:
         stored = np.empty((self.flat.shape.entries // self._lanes, self._lanes), np.float32)
@@ -141,8 +143,20 @@ class Store:
             for name, tensor in self._tensors.items()
         }
 
+    def floats(self, names: Collection[str]) -> int:
+        """How many those variables take, with their gaps."""
+        return sum(self._tensors[name].vectors for name in names) * self._lanes
+
+    def read_start(self, into: Floats) -> None:
+        """The first variables, as they are stored."""
+        self._device.read(self._buffer, into)
+
+    def write_start(self, stored: Floats) -> None:
+        self._version.number += 1
+        self._device.write(self._buffer, stored)
+
     def write(self, arrays: Mapping[str, Floats]) -> None:
         self._version.number += 1
         for name, array in arrays.items():
-            stored = to_lanes(array.reshape(self._shapes[name]), self._lanes)
+            stored = to_lanes(array.reshape(self._shapes[name]), self._lanes, self._gaps)
             self._device.write(self._buffer, stored, self._tensors[name].offset * self._lanes * 4)

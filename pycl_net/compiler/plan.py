@@ -2,8 +2,9 @@
 
 import time
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -12,7 +13,7 @@ from numpy.typing import NDArray
 from pycl_net.compiler.assembly import Assembly
 from pycl_net.compiler.cpu import channel_lanes
 from pycl_net.compiler.feeding import Uploaded, as_upload
-from pycl_net.compiler.kernel import EXAMPLES, Entry
+from pycl_net.compiler.kernel import EXAMPLES, Entry, OnHost
 from pycl_net.compiler.layout import Floats, from_channel_lanes, from_lanes
 from pycl_net.compiler.lowering import bytes_setting, picks_setting
 from pycl_net.compiler.memory import Tensor
@@ -38,10 +39,10 @@ class Results:
             self._copies[-1].wait()
             self._copies = []
 
-    def numbers(self) -> list[float]:
-        """The outputs, if each is a single value."""
+    def numbers(self, count: int) -> list[float]:
+        """So many of the first outputs, each of which is a single value."""
         self._wait()
-        return list(self._stored[:: self._lanes].tolist())
+        return list(self._stored[: count * self._lanes : self._lanes].tolist())
 
     def __getitem__(self, number: int) -> Floats:
         self._wait()
@@ -126,6 +127,12 @@ class Plan:
                 self._read_from(name, feed.upload, given)
         return copies
 
+    def forget_uploads(self) -> None:
+        """Let go of any data set that a `Feeder` had put on the device."""
+        for name, feed in self._feeds.items():
+            if feed.upload and self._sources[name] is not feed.buffer:
+                self._read_from(name, feed.upload, Uploaded(feed.buffer, False))
+
     def _write(self, buffer: Buffer, array: NDArray[Any], borrow: bool) -> Pending:
         if self.target.gpu and not borrow:
             # Waiting for the copy would mean waiting for all the work that is queued before it.
@@ -178,17 +185,21 @@ class Plan:
                 launch.set(position, kind(value))
             self._settings[name] = value
 
-    def _bind(self, kernels: Sequence[Entry], prelude: str) -> list[Launch]:
+    def _bind(self, kernels: Sequence[Entry], prelude: str) -> list[Callable[[], None]]:
         """Build one program, in which layers of the same shape share a kernel."""
-        sources = dict.fromkeys(kernel.source for kernel in kernels)
+        compiled = [kernel for kernel in kernels if not isinstance(kernel, OnHost)]
+        sources = dict.fromkeys(kernel.source for kernel in compiled)
         names = {source: f"kernel{number}" for number, source in enumerate(sources)}
-        self.kernel_labels = {names[kernel.source]: kernel.label for kernel in kernels}
+        self.kernel_labels = {names[kernel.source]: kernel.label for kernel in compiled}
         self.source = render("program", target=self.target, prelude=prelude, names=names)
         program = self.device.build(self.source)
         self._bindings: dict[str, list[tuple[Launch, int, _Number]]] = defaultdict(list)
         self._pointers: dict[Tensor, list[tuple[Launch, int]]] = defaultdict(list)
-        launches = []
+        launches: list[Callable[[], None]] = []
         for kernel in kernels:
+            if isinstance(kernel, OnHost):
+                launches.append(partial(_visit_host, self.device, self.target.lanes, kernel))
+                continue
             arguments: list[Argument] = [_TYPES[kind](0) for kind, _ in kernel.settings.values()]
             for tensor in kernel.pointers:
                 assert tensor.buffer is not None
@@ -203,3 +214,12 @@ class Plan:
                 self._pointers[tensor].append((launch, len(kernel.settings) + 2 * number))
             launches.append(launch)
         return launches
+
+
+def _visit_host(device: Device, lanes: int, step: OnHost) -> None:
+    values = np.empty(step.fetched.vectors * lanes, np.float32)
+    assert step.fetched.buffer is not None
+    assert step.sent.buffer is not None
+    device.read(step.fetched.buffer, values, step.fetched.offset * lanes * 4)
+    step.change(values)
+    device.write(step.sent.buffer, values, step.sent.offset * lanes * 4)

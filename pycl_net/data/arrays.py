@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from pycl_net.data.boxes import are_boxes
 from pycl_net.data.on_demand import Examples, OnDemand
 from pycl_net.errors import DataError
 
@@ -29,7 +30,12 @@ def as_examples(x: ArrayLike) -> Examples:
 
 
 def as_targets(y: ArrayLike) -> NDArray[Any]:
-    """Return int64 labels shaped (examples,), or float targets: the type tells them apart."""
+    """Return int64 labels shaped (examples,), or float targets: the type tells them apart.
+
+    Boxes stay as they are.
+    """
+    if are_boxes(y):
+        return np.asarray(y)
     array = _as_real(y, "labels")
     if array.ndim not in (1, 2) or 0 in array.shape[1:]:
         raise DataError(

@@ -11,7 +11,7 @@ import zlib
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
+from typing import IO, Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -63,6 +63,24 @@ def open_content(path: Path) -> Iterator[io.BufferedIOBase]:
                 yield file
 
 
+@contextmanager
+def open_text(path: Path, encoding: str | None) -> Iterator[io.TextIOWrapper]:
+    with open_content(path) as content:
+        try:
+            yield io.TextIOWrapper(content, encoding or "utf-8-sig", newline="")  # type: ignore[arg-type]
+        except UnicodeError:
+            raise DataError(
+                f"{path} is not {encoding or 'UTF-8'} text; save it as UTF-8, or name its "
+                "--encoding, such as cp1252 or utf-16"
+            ) from None
+
+
+def read_lines(path: Path, encoding: str | None) -> list[tuple[int, str]]:
+    """The lines that are not empty, each after its number, without the spaces around them."""
+    with open_text(path, encoding) as text:
+        return [(number, kept) for number, line in enumerate(text, 1) if (kept := line.strip())]
+
+
 def read_header(content: io.BufferedIOBase, layout: str, path: Path) -> tuple[Any, ...]:
     try:
         return struct.unpack(layout, content.read(struct.calcsize(layout)))
@@ -87,24 +105,34 @@ def read_array(
         raise DataError(f"{path} holds no values: its header gives the shape {shape}; {COPY_AGAIN}")
     start = content.tell()
     # A gzip file's length is only known once it has been decompressed, which also checks its CRC.
-    unzipped = _read_up_to(content, claimed) if isinstance(content, gzip.GzipFile) else None
+    unzipped = read_up_to(content, claimed) if isinstance(content, gzip.GzipFile) else None
     held = content.seek(0, io.SEEK_END) - start
-    if held not in (claimed, claimed + len(ending)):
+    if held != claimed + len(ending):
+        check_size(path, held, dtype, shape)
+    if unzipped is not None:
+        return in_native_order(unzipped, dtype).reshape(shape)
+    return rows_in_file(path, start, dtype, shape)
+
+
+def check_size(path: Path, held: int, dtype: np.dtype[Any], shape: tuple[int, ...]) -> None:
+    if held != (claimed := math.prod(shape) * dtype.itemsize):
         raise DataError(
             f"{path} is {'cut short' if held < claimed else 'too long'}: its header promises "
             f"{claimed} bytes, for {dtype.name} values of shape {shape}, but {held} follow; "
             f"{COPY_AGAIN}"
         )
 
-    def in_native_order(stored: Any) -> NDArray[Any]:
-        array = np.frombuffer(stored, dtype)
-        return array if dtype.isnative else array.byteswap(True).view(dtype.newbyteorder())
 
-    if unzipped is not None:
-        return in_native_order(unzipped).reshape(shape)
+def in_native_order(stored: Any, dtype: np.dtype[Any]) -> NDArray[Any]:
+    array = np.frombuffer(stored, dtype)
+    return array if dtype.isnative else array.byteswap(True).view(dtype.newbyteorder())
+
+
+def rows_in_file(path: Path, start: int, dtype: np.dtype[Any], shape: tuple[int, ...]) -> OnDemand:
     # The working folder may change before the rows are read.
-    read = functools.partial(_read_rows, path.absolute(), start, claimed // shape[0])
-    return OnDemand(shape, dtype.newbyteorder("="), lambda rows: in_native_order(read(rows)))
+    size = math.prod(shape[1:]) * dtype.itemsize
+    read = functools.partial(_read_rows, path.absolute(), start, size)
+    return OnDemand(shape, dtype.newbyteorder("="), lambda rows: in_native_order(read(rows), dtype))
 
 
 def _read_rows(path: Path, start: int, size: int, rows: Rows) -> NDArray[np.uint8]:
@@ -143,7 +171,7 @@ def with_labels(
     return Dataset(x, y[:], name=str(path))
 
 
-def _read_up_to(content: io.BufferedIOBase, size: int) -> bytearray:
+def read_up_to(content: IO[bytes] | io.BufferedIOBase, size: int) -> bytearray:
     buffer = bytearray()
     while chunk := content.read(min(_CHUNK_BYTES, size - len(buffer))):
         buffer += chunk

@@ -19,7 +19,8 @@ from pycl_net.data.files import (
     with_labels,
 )
 from pycl_net.data.on_demand import Examples
-from pycl_net.errors import DataError
+from pycl_net.data.request import Request
+from pycl_net.errors import DataError, UnlabelledError
 
 _TYPES = {0x08: "u1", 0x09: "i1", 0x0B: ">i2", 0x0C: ">i4", 0x0D: ">f4", 0x0E: ">f8"}
 
@@ -34,8 +35,8 @@ def recognises(start: bytes) -> bool:
     return len(start) >= 4 and start[:2] == b"\0\0" and start[2] in _TYPES and start[3] > 0
 
 
-def read(path: Path, labels: bool) -> Dataset:
-    return with_labels(path, _read_values, _find_labels if labels else None)
+def read(path: Path, request: Request) -> Dataset:
+    return with_labels(path, _read_values, _find_labels if request.labels else None)
 
 
 def find(folder: Path, prefix: str, role: str, suffix: str = "") -> Path | None:
@@ -59,13 +60,13 @@ def find(folder: Path, prefix: str, role: str, suffix: str = "") -> Path | None:
 def _find_labels(path: Path) -> Path:
     name = _NAME.fullmatch(path.name)
     if name is None or name["role"].lower() != "images":
-        raise DataError(
+        raise UnlabelledError(
             f"{path}: its name does not say where its labels are; call the two files "
             "NAME-images-idx3-ubyte and NAME-labels-idx1-ubyte, and keep them in one folder"
         )
     found = find(path.parent, name["prefix"], "labels", name["suffix"])
     if found is None:
-        raise DataError(
+        raise UnlabelledError(
             f"{path} has no label file; put {name['prefix']}labels-idx1-ubyte{name['suffix']}, "
             "gzipped or not, in the same folder"
         )

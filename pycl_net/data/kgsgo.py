@@ -15,6 +15,7 @@ from numpy.typing import NDArray
 from pycl_net.data.dataset import Dataset
 from pycl_net.data.files import COPY_AGAIN, open_content, read_array, read_header
 from pycl_net.data.on_demand import Examples, OnDemand, Rows
+from pycl_net.data.request import Request
 from pycl_net.errors import DataError
 
 _SIZES = "n", "numplanes", "imageheight", "imagewidth"
@@ -26,7 +27,7 @@ def recognises(start: bytes) -> bool:
     return start.startswith(b"mlv2-")
 
 
-def read(path: Path, labels: bool) -> Dataset:
+def read(path: Path, request: Request) -> Dataset:
     with open_content(path) as content:
         (header,) = read_header(content, "1024s", path)
         fields = dict(re.findall(r"-(\w+)=(\d{1,18})\b", header.split(b"\0")[0].decode("latin-1")))
@@ -42,7 +43,7 @@ def read(path: Path, labels: bool) -> Dataset:
         return np.negative(values, values)  # 1 wraps around to 255
 
     x = OnDemand(shape, np.dtype(np.uint8), unpack)
-    return Dataset(x, _labels(records, path) if labels else None, name=str(path))
+    return Dataset(x, _labels(records, path) if request.labels else None, name=str(path))
 
 
 def _checked(records: Examples, rows: Rows, path: Path) -> NDArray[np.uint8]:

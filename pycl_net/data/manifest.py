@@ -2,16 +2,18 @@
 
 import io
 import re
-from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
+from PIL import Image
 
 from pycl_net.data.dataset import Dataset
 from pycl_net.data.files import open_content
+from pycl_net.data.images import PIXELS_FOR_THREADS
 from pycl_net.data.on_demand import OnDemand, Rows
+from pycl_net.data.request import Request
 from pycl_net.errors import DataError
 
 _FORMAT = r"format\s*=\s*deepcl-jpeg-list-v1"
@@ -21,8 +23,6 @@ _JPEG = re.compile(r"\.jpe?g\b", re.IGNORECASE)
 _MODES = {1: "L", 3: "RGB"}
 _SEPARATORS = " \t,;\xa0\r\n"
 _LONGEST_LINE = 10_000
-_PIXELS_FOR_THREADS = 64 * 64
-"""Smaller images spend their time in Python, where threads only get in each other's way."""
 
 
 class _Entry(NamedTuple):
@@ -35,7 +35,7 @@ def recognises(start: bytes) -> bool:
     return bool(re.search(_FORMAT.encode(), start, re.IGNORECASE))
 
 
-def read(path: Path, labels: bool) -> Dataset:
+def read(path: Path, request: Request) -> Dataset:
     shape, entries = _parse(path)
     folder = path.absolute().parent
 
@@ -43,10 +43,7 @@ def read(path: Path, labels: bool) -> Dataset:
         return _decode(folder / entry.file, shape, f"{path}, line {entry.line}")
 
     def decode_rows(rows: Rows) -> NDArray[np.uint8]:
-        chosen = [entries[row] for row in rows]
-        with ThreadPoolExecutor() as pool:
-            each = pool.map if shape[1] * shape[2] >= _PIXELS_FOR_THREADS else map
-            return np.fromiter(each(decode, chosen), (np.uint8, shape), len(chosen))
+        return np.fromiter((decode(entries[row]) for row in rows), (np.uint8, shape), len(rows))
 
     for line, file, label in entries:
         if not _is_file(folder / file):
@@ -54,12 +51,13 @@ def read(path: Path, labels: bool) -> Dataset:
                 f"{path}, line {line}: there is no file {folder / file}; each line is a path, "
                 "from the list's own folder, and a class number"
             )
-        if labels and label is None:
+        if request.labels and label is None:
             raise DataError(f"{path}, line {line}: {file} has no label; add its class number")
     for first in entries[:1]:
         decode(first)  # The header's size is now known to be real, before memory is taken for it.
-    x = OnDemand((len(entries), *shape), np.dtype(np.uint8), decode_rows)
-    y = np.array([entry.label for entry in entries], np.int64) if labels else None
+    workers = request.threads if shape[1] * shape[2] >= PIXELS_FOR_THREADS else 1
+    x = OnDemand((len(entries), *shape), np.dtype(np.uint8), decode_rows, workers)
+    y = np.array([entry.label for entry in entries], np.int64) if request.labels else None
     return Dataset(x, y, name=str(path))
 
 
@@ -104,8 +102,6 @@ def _entry(number: int, line: str) -> _Entry:
 
 
 def _decode(file: Path, shape: tuple[int, int, int], place: str) -> NDArray[np.uint8]:
-    from PIL import Image
-
     planes, height, width = shape
     try:
         with Image.open(file, formats=["JPEG"]) as image:

@@ -20,7 +20,8 @@ from pycl_net.data.files import (
     with_labels,
 )
 from pycl_net.data.on_demand import Examples
-from pycl_net.errors import DataError
+from pycl_net.data.request import Request
+from pycl_net.errors import DataError, UnlabelledError
 
 _TYPES = {struct.pack("<I", 0x1E3D4C55): "u1", struct.pack("<I", 0x1E3D4C54): "<i4"}
 
@@ -29,14 +30,14 @@ def recognises(start: bytes) -> bool:
     return start[:4] in _TYPES
 
 
-def read(path: Path, labels: bool) -> Dataset:
-    return with_labels(path, _read_values, _find_labels if labels else None)
+def read(path: Path, request: Request) -> Dataset:
+    return with_labels(path, _read_values, _find_labels if request.labels else None)
 
 
 def _find_labels(path: Path) -> Path:
     name = re.fullmatch(r"(.*)-dat\.mat(\.gz)?", path.name, re.IGNORECASE)
     if name is None:
-        raise DataError(
+        raise UnlabelledError(
             f"{path}: its name does not say where its labels are; call the two files "
             "NAME-dat.mat and NAME-cat.mat, and keep them in one folder"
         )
@@ -44,7 +45,7 @@ def _find_labels(path: Path) -> Path:
     with reporting_errors(path.parent):
         found = [other for other in path.parent.iterdir() if wanted.fullmatch(other.name)]
     if not found:
-        raise DataError(f"{path} has no label file; put {name[1]}-cat.mat in the same folder")
+        raise UnlabelledError(f"{path} has no label file; put {name[1]}-cat.mat in the same folder")
     return min(found, key=lambda other: (not other.name.startswith(name[1]), other.name))
 
 

@@ -9,6 +9,8 @@ from numpy.typing import ArrayLike, DTypeLike, NDArray
 
 Rows = NDArray[np.intp]
 
+_LARGEST_COPY = 1 << 26
+
 
 @dataclass(frozen=True)
 class OnDemand:
@@ -17,6 +19,10 @@ class OnDemand:
     shape: tuple[int, ...]
     dtype: np.dtype[Any]
     read: Callable[[Rows], NDArray[Any]]
+    workers: int = 1
+    """How many threads read its batches ahead."""
+    steady: bool = True
+    """Whether a row is the same each time it is read."""
 
     @property
     def ndim(self) -> int:
@@ -33,9 +39,13 @@ class OnDemand:
     def __len__(self) -> int:
         return self.shape[0]
 
+    def rows(self, index: slice | ArrayLike) -> NDArray[Any]:
+        return (
+            np.arange(*index.indices(len(self))) if isinstance(index, slice) else np.asarray(index)
+        )
+
     def __getitem__(self, index: slice | ArrayLike) -> NDArray[Any]:
-        count = len(self)
-        rows = np.arange(*index.indices(count)) if isinstance(index, slice) else np.asarray(index)
+        count, rows = len(self), self.rows(index)
         shape = (*rows.shape, *self.shape[1:])
         if not rows.size:
             return np.empty(shape, self.dtype)
@@ -49,8 +59,20 @@ class OnDemand:
         return np.asarray(self[:], dtype)
 
     def reshape(self, shape: tuple[int, ...]) -> "OnDemand":
-        """Each row keeps its values, and rows may be dropped from the end."""
+        """Each row keeps its values."""
         return replace(self, shape=shape)
 
 
 Examples = NDArray[Any] | OnDemand
+
+
+def pick(x: Examples, rows: Rows) -> Examples:
+    """Some of the rows, without a second copy of a large array."""
+    shape = (len(rows), *x.shape[1:])
+    if isinstance(x, OnDemand):
+        return replace(x, shape=shape, read=lambda chosen: x.read(rows[chosen]))
+    if len(rows) and (np.diff(rows) == 1).all():
+        return x[rows[0] : rows[-1] + 1]
+    if x[:1].nbytes * len(rows) <= _LARGEST_COPY:
+        return x[rows]
+    return OnDemand(shape, x.dtype, lambda chosen: x[rows[chosen]], workers=0)

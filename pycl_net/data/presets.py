@@ -8,7 +8,7 @@ from pathlib import Path
 
 import numpy as np
 
-from pycl_net.data import idx
+from pycl_net.data import cifar, idx
 from pycl_net.data.dataset import Dataset
 from pycl_net.data.downloads import download
 from pycl_net.data.files import as_path
@@ -140,11 +140,39 @@ def _load_deepcls(name: str, data_dir: Path | None) -> tuple[Dataset, Dataset]:
     return load_dataset(data_dir / train), load_dataset(data_dir / validate)
 
 
+@dataclass(frozen=True)
+class _Cifar:
+    """The address and checksum on CIFAR-10's own page."""
+
+    address: str = "https://www.cs.toronto.edu/~kriz/"
+    checksum: str = "md5:c32a1d4ab5d03f1284b67883e8d87530"
+
+    def __call__(self, name: str, data_dir: Path | None) -> tuple[Dataset, Dataset]:
+        folder = data_dir or download(name, self.address, {cifar.ARCHIVE: self.checksum})
+        if len(batches := cifar.batches(folder)) == 2:
+            sets = {role: cifar.read_all(paths, name) for role, paths in batches.items()}
+        elif (folder / cifar.ARCHIVE).is_file():
+            sets = cifar.read_archive(folder / cifar.ARCHIVE)
+        elif (folder / DEEPCL_FILES[name][1]).exists():
+            return _load_deepcls(name, folder)
+        else:
+            raise DataError(
+                f"{name}: {folder} has no data_batch_1.bin and test_batch.bin, {cifar.ARCHIVE} or "
+                "train-dat.mat; correct --data-dir (data_dir=), or leave it out to download them"
+            )
+        train, test = (
+            Dataset(sets[role].x, sets[role].y, classes=cifar.CLASSES, name=f"{name} ({use})")
+            for role, use in (("train", "training"), ("test", "validation"))
+        )
+        return train, test
+
+
 _LOADERS: dict[str, Callable[[str, Path | None], tuple[Dataset, Dataset]]] = {
     "digits": _load_digits,
     "mnist": _MNIST,
     "fashion-mnist": _FASHION_MNIST,
-    **dict.fromkeys(("cifar10", "norb", "kgsgo"), _load_deepcls),
+    "cifar10": _Cifar(),
+    **dict.fromkeys(("norb", "kgsgo"), _load_deepcls),
 }
 
 PRESETS = tuple(_LOADERS)

@@ -2,10 +2,12 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from pycl_net.data import Preparation
 from pycl_net.layers import Layer, Loss, Score
 
 
@@ -19,6 +21,14 @@ class Position:
 
 
 @dataclass(frozen=True)
+class Progress:
+    """What a checkpoint holds besides the net. The notes go into JSON."""
+
+    arrays: Mapping[str, NDArray[np.float32]]
+    notes: Mapping[str, Any]
+
+
+@dataclass(frozen=True)
 class Model:
     layers: Sequence[Layer]
     loss: Loss
@@ -26,3 +36,5 @@ class Model:
     ensemble: int
     weights: Mapping[str, NDArray[np.float32]]
     position: Position | None = None
+    preparation: Preparation | None = None
+    progress: Progress | None = None

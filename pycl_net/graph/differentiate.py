@@ -46,6 +46,8 @@ RULES: dict[str, tuple[Rule, ...]] = {
     "max_channel": (None,),
     "per_channel": (lambda g, y, values: operations.channel_sum(g),),
     "region": (lambda g, y, x: operations.region(g, x.shape, *(-start for start in y.detail)),),
+    "reshape": (lambda g, y, x: operations.reshape(g, x.shape),),
+    "team_sum": (lambda g, y, values: operations.team_sum(g, y.detail),),
     "convolve": (
         lambda g, y, x, filters: Node("convolve_transposed", (g, filters), x.shape, y.detail),
         lambda g, y, x, filters: Node("filter_gradient", (x, g), filters.shape, y.detail),

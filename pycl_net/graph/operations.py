@@ -1,12 +1,12 @@
 """The operations that are not elementwise: sources, rearrangements, windows and reductions."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import reduce
 from operator import add
 from typing import Literal
 
 import numpy as np
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 
 from pycl_net.graph.functions import expand
 from pycl_net.graph.node import BATCH, SCALAR, Node, Shape, elementwise
@@ -69,6 +69,11 @@ def split_bias(x: Node) -> tuple[Node, Node | None]:
 def region(x: Node, shape: Shape, channel: int = 0, row: int = 0, column: int = 0) -> Node:
     """The part of `x` that starts at the given corner. What lies outside `x` is zero."""
     return Node("region", (x,), shape, (channel, row, column))
+
+
+def reshape(x: Node, shape: Shape) -> Node:
+    """Each example's values, in the order (channel, row, column), in another shape."""
+    return x if x.shape == shape else Node("reshape", (x,), shape)
 
 
 def concatenate(parts: Sequence[Node]) -> Node:
@@ -139,3 +144,8 @@ def channel_moments(x: Node) -> tuple[Node, Node]:
 
 def values_per_channel(x: Node) -> Node:
     return examples() * (x.shape.height * x.shape.width)
+
+
+def team_sum(values: Node, add_up: Callable[[NDArray[np.float32]], None]) -> Node:
+    """A vector's sum over the processes that run this graph. The host does it with `add_up`."""
+    return Node("team_sum", (values,), values.shape, add_up)

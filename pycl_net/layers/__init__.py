@@ -1,12 +1,14 @@
 """Layers, losses and the netdef language. They add operations to a graph, and know no device."""
 
-from pycl_net.layers.activations import ACTIVATIONS, Activation
-from pycl_net.layers.base import KEYS, Context, Layer, Parameter, Randomness
-from pycl_net.layers.branches import Add, Branches, Concatenate, Residual
+from pycl_net.layers.activations import ACTIVATIONS, Activation, Clip, LeakyReLU, Softmax
+from pycl_net.layers.base import KEYS, Context, Layer, Parameter, Peers, Randomness
+from pycl_net.layers.branches import Add, Branches, Concatenate, Multiply, Residual
+from pycl_net.layers.detection import Detection
 from pycl_net.layers.initializers import INITIALIZERS, initial_weights
 from pycl_net.layers.inputs import Input, Normalization
 from pycl_net.layers.language import netdef, register_activation
 from pycl_net.layers.losses import (
+    SCORE_FIELDS,
     TARGETS,
     BinaryCrossEntropy,
     CrossEntropy,
@@ -15,6 +17,7 @@ from pycl_net.layers.losses import (
     Score,
     SquaredError,
 )
+from pycl_net.layers.shaping import Pad, Reshape
 from pycl_net.layers.spatial import AveragePool, GlobalAveragePool, MaxPool, Upsample
 from pycl_net.layers.stack import Row, Stack
 from pycl_net.layers.stochastic import Dropout, RandomPatch, RandomTranslation
@@ -24,6 +27,7 @@ __all__ = [
     "ACTIVATIONS",
     "INITIALIZERS",
     "KEYS",
+    "SCORE_FIELDS",
     "TARGETS",
     "Activation",
     "Add",
@@ -31,27 +35,35 @@ __all__ = [
     "BatchNorm",
     "BinaryCrossEntropy",
     "Branches",
+    "Clip",
     "Concatenate",
     "Context",
     "Convolution",
     "CrossEntropy",
     "Dense",
     "DepthwiseConvolution",
+    "Detection",
     "Dropout",
     "GlobalAveragePool",
     "Huber",
     "Input",
     "Layer",
+    "LeakyReLU",
     "Loss",
     "MaxPool",
+    "Multiply",
     "Normalization",
+    "Pad",
     "Parameter",
+    "Peers",
     "RandomPatch",
     "RandomTranslation",
     "Randomness",
+    "Reshape",
     "Residual",
     "Row",
     "Score",
+    "Softmax",
     "SquaredError",
     "Stack",
     "Upsample",

@@ -3,7 +3,7 @@
 import itertools
 from collections.abc import Callable
 from dataclasses import KW_ONLY, MISSING, dataclass, fields
-from typing import ClassVar
+from typing import ClassVar, NamedTuple
 
 from pycl_net import graph
 from pycl_net.checks import settle
@@ -26,6 +26,8 @@ class Parameter:
     fan_in: int | None = None
     has_bias: bool = False
     fill: float = 0.0
+    moving: bool = False
+    """Whether training changes it without a gradient, as it does running statistics."""
 
     @classmethod
     def vector(cls, name: str, size: int, fill: float, *, trained: bool = True) -> "Parameter":
@@ -51,6 +53,14 @@ class Randomness:
         return graph.floor(self.uniform() * (high - low + 1)) + low
 
 
+class Peers(NamedTuple):
+    """The processes that share a batch."""
+
+    mean: Callable[[Node], Node]
+    """Of each one's vector, weighted by its examples."""
+    examples: Node
+
+
 @dataclass(frozen=True)
 class Context:
     parameter: Callable[[Parameter], Node]
@@ -58,6 +68,8 @@ class Context:
     """Given while training, and only then."""
     updates: dict[Node, Node]
     """New values for parameters that are not trained, taken after the step."""
+    peers: Peers | None = None
+    """Given if a batch's statistics are to be those of all its shares."""
 
 
 @dataclass(frozen=True, repr=False)

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import reduce
 from math import prod
-from operator import add
+from operator import add, mul
 
 from pycl_net import graph
 from pycl_net.checks import settle
@@ -17,15 +17,35 @@ def _shapes(sources: list[Node]) -> str:
     return " and ".join(str(source.shape) for source in sources)
 
 
+def _check_repeatable(sources: list[Node]) -> None:
+    if any(len({*axis} - {1}) > 1 for axis in zip(*(x.shape for x in sources), strict=True)):
+        raise NetError(f"its inputs have shapes {_shapes(sources)}, which do not fit together")
+
+
+@dataclass(frozen=True, repr=False)
 class Add(Layer):
+    """With `repeat`, an input's axes of size one are repeated to fit the others."""
+
     prefix = "add"
+    repeat: bool = False
 
     def join(self, context: Context, sources: list[Node]) -> Node:
-        if len({source.shape for source in sources}) > 1:
+        if not self.repeat and len({source.shape for source in sources}) > 1:
             raise NetError(
                 f"it adds shapes {_shapes(sources)}, which differ; pad the filters with z"
             )
+        _check_repeatable(sources)
         return reduce(add, sources)
+
+
+class Multiply(Layer):
+    """An input's axes of size one are repeated to fit the others."""
+
+    prefix = "multiply"
+
+    def join(self, context: Context, sources: list[Node]) -> Node:
+        _check_repeatable(sources)
+        return reduce(mul, sources)
 
 
 class Concatenate(Layer):

@@ -1,5 +1,6 @@
 """The layers that a net starts with."""
 
+import math
 from dataclasses import dataclass
 from typing import Any, Self
 
@@ -9,11 +10,13 @@ from numpy.typing import ArrayLike, NDArray
 from pycl_net import graph
 from pycl_net.checks import entry, real, reals, settle, whole
 from pycl_net.data import Dataset
+from pycl_net.data.loader import read_ahead
 from pycl_net.errors import NetError
 from pycl_net.graph import Node, Shape
 from pycl_net.layers.base import Context, Layer
 
 _VALUES_AT_ONCE = 1 << 17
+_ENOUGH_VALUES = 1 << 25
 
 
 @dataclass(frozen=True, repr=False)
@@ -74,10 +77,11 @@ class Normalization(Layer):
         method: str = "stddev",
         *,
         deviations: float = 1.0,
-        examples: int = 10_000,
+        examples: int | None = None,
         per_channel: bool | None = None,
     ) -> Self:
-        """Measure up to `examples` examples, spread over the data.
+        """Measure up to `examples` examples, spread over the data: by default 10,000, or fewer
+        if they are large.
 
         "stddev" maps that many `deviations` about the mean to -1 and 1, and "maxmin" the extremes.
         By default bytes, which are pixels, share one scale, and other channels each get their own.
@@ -87,7 +91,10 @@ class Normalization(Layer):
             "normalization", method, {"stddev": _Sample.deviation, "maxmin": _Sample.range}
         )
         deviations = real("deviations", deviations, above=0)
-        sample = _Sample(data, whole("examples", examples), per_channel)
+        usual = min(10_000, max(500, _ENOUGH_VALUES // math.prod(data.shape)))
+        sample = _Sample(
+            data, usual if examples is None else whole("examples", examples), per_channel
+        )
         centre, spread = spread_of(sample)
         spread = spread * deviations if method == "stddev" else spread
         # A channel that never changes is left unscaled.
@@ -100,10 +107,9 @@ class _Sample:
     def __init__(self, data: Dataset, examples: int, per_channel: bool | None) -> None:
         # Drawn at random, since files may be sorted or interleaved by class.
         chosen = np.sort(np.random.default_rng(0).permutation(len(data))[:examples])
-        at_once = max(1, _VALUES_AT_ONCE // int(np.prod(data.shape)))
+        at_once = max(1, _VALUES_AT_ONCE // math.prod(data.shape))
         rows = []
-        for start in range(0, len(chosen), at_once):
-            x, _ = data.take(chosen[start : start + at_once])
+        for x in read_ahead(data.x, np.split(chosen, range(at_once, len(chosen), at_once))):
             apart = x.dtype != np.uint8 if per_channel is None else per_channel
             values = x.swapaxes(0, 1).reshape(x.shape[1] if apart else 1, -1).astype(np.float64)
             low, high = values.min(1), values.max(1)

@@ -32,20 +32,16 @@ class Terms(NamedTuple):
     weight: Node | None = None
     """What the example counts for in the mean, if not 1."""
 
-    def total_weight(self) -> Node:
-        return graph.examples() if self.weight is None else graph.channel_sum(self.weight)
-
-    def share(self) -> Node:
-        """What the sum of the losses is multiplied by to give their mean."""
-        total = self.total_weight()
-        return where_greater(total, 0, 1 / total, 0)
-
     def totals(self) -> list[Node]:
         """The batch's sums, in the order of `Score`'s fields."""
         correct = (
             graph.as_node(math.nan) if self.correct is None else graph.channel_sum(self.correct)
         )
-        return [graph.channel_sum(self.loss), self.total_weight(), correct, graph.examples()]
+        weight = graph.examples() if self.weight is None else graph.channel_sum(self.weight)
+        return [graph.channel_sum(self.loss), weight, correct, graph.examples()]
+
+
+SCORE_FIELDS = 4
 
 
 @dataclass(frozen=True)
@@ -78,9 +74,24 @@ def _mean_within(x: Node) -> Node:
     return sum_to(x) * (1 / x.shape.entry_size)
 
 
+def softmax(x: Node) -> Node:
+    """Over the channels."""
+    odds = graph.exp(x - graph.max_channel(x))
+    return odds / sum_to(odds, x.shape._replace(channels=1))
+
+
+def softplus(x: Node) -> Node:
+    # Written so that neither its value nor its slope overflows, and right at zero.
+    return graph.relu(x) + graph.log1p(graph.exp(where_greater(x, 0, -x, x)))
+
+
 @dataclass(frozen=True)
 class Loss:
     task: ClassVar[str]
+
+    def class_count(self, shape: Shape) -> int:
+        """How many classes, or quantities, a last layer of that shape stands for."""
+        return shape.entry_size
 
     def check_outputs(self, shape: Shape) -> None:
         """Refuse a last layer that this loss cannot use."""
@@ -100,6 +111,14 @@ class Loss:
     def targets_feed(self, y: NDArray[Any], shape: Shape) -> Node:
         """The feed for targets of the same kind as `y`."""
         return graph.feed(TARGETS, graph.PER_EXAMPLE if self.takes_labels(y) else shape)
+
+    def encode(self, y: NDArray[Any], shape: Shape) -> NDArray[Any]:
+        """A batch's targets as that feed takes them."""
+        return y
+
+    def total_weight(self, y: NDArray[Any]) -> float:
+        """What the sum of a batch's losses is divided by."""
+        return len(y)
 
     def terms(self, outputs: Node, targets: Node) -> Terms:
         raise NotImplementedError
@@ -167,6 +186,11 @@ class CrossEntropy(Loss):
                 f"{shape.channels} outputs; end the net with at least {y.max() + 1}n"
             )
 
+    def total_weight(self, y: NDArray[Any]) -> float:
+        if self.class_weights and self.takes_labels(y):
+            return sum(self.class_weights[label] for label in y.tolist())
+        return len(y)
+
     def terms(self, outputs: Node, targets: Node) -> Terms:
         shape, largest = outputs.shape, graph.max_channel(outputs)
         labels = targets.shape != shape
@@ -186,8 +210,7 @@ class CrossEntropy(Loss):
         return Terms(loss, correct, weight)
 
     def predictions(self, outputs: Node) -> Node:
-        odds = graph.exp(outputs - graph.max_channel(outputs))
-        return odds / sum_to(odds)
+        return softmax(outputs)
 
     def agree(self, members: Sequence[Node]) -> Node:
         return graph.log(_mean([self.predictions(member) for member in members]) + _TINY)
@@ -204,13 +227,10 @@ class BinaryCrossEntropy(Loss):
         _check_fractions(y)
 
     def terms(self, outputs: Node, targets: Node) -> Terms:
-        # Softplus, written so that neither its value nor its slope overflows, and right at zero.
-        negative = where_greater(outputs, 0, -outputs, outputs)
-        softplus = graph.relu(outputs) + graph.log1p(graph.exp(negative))
         right = where_equal(
             where_greater(outputs, 0, 1, 0), where_greater(targets, 0.5, 1, 0), 1, 0
         )
-        return Terms(_mean_within(softplus - outputs * targets), _mean_within(right))
+        return Terms(_mean_within(softplus(outputs) - outputs * targets), _mean_within(right))
 
     def predictions(self, outputs: Node) -> Node:
         return graph.sigmoid(outputs)

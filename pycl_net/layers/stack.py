@@ -8,12 +8,13 @@ from numbers import Integral
 from pycl_net import graph
 from pycl_net.errors import NetError
 from pycl_net.graph import Node, Shape
-from pycl_net.layers.base import Context, Layer, Parameter, Randomness
+from pycl_net.layers.base import Context, Layer, Parameter, Peers, Randomness
 from pycl_net.layers.branches import Add, Branches, Concatenate, Residual, as_layers
 from pycl_net.layers.inputs import Input
 from pycl_net.layers.weighted import BatchNorm, Convolution
 
 MOST_LAYERS = 5000
+LARGEST_TENSOR = 2_000_000_000
 
 
 @dataclass(frozen=True)
@@ -36,13 +37,31 @@ class Stack:
         self.input_shape = layers[0].shape
         self.parameters: dict[str, Parameter] = {}
         self._rows: dict[str, Row] = {}
+        self.rows: list[Row] = []
         self._chain(layers, "", frozen=False)
-        self.rows = list(self._rows.values())
+
+    def add(self, layer: Layer) -> Row:
+        self._chain([layer], self.rows[-1].name, frozen=False)
+        return self.rows[-1]
 
     @property
     def layers(self) -> list[Layer]:
         """Blocks are spelled out, so these build the same stack with no further choices."""
         return [row.layer for row in self.rows]
+
+    def table(self) -> list[list[str]]:
+        """A heading, a line for each layer, and the totals. The last three columns are numbers."""
+        lines = [
+            (x.name, repr(x.layer), str(x.shape), x.parameters, x.operations) for x in self.rows
+        ]
+        totals = sum(x.parameters for x in self.rows), sum(x.operations for x in self.rows)
+        return [
+            ["Name", "Layer", "Output", "Parameters", "Operations"],
+            *(
+                [*line[:3], *(f"{count:,}" if count else "" for count in line[3:])]
+                for line in [*lines, ("Total", "", "", *totals)]
+            ),
+        ]
 
     def row(self, layer: int | str) -> Row:
         if isinstance(layer, str) and layer in self._rows:
@@ -60,6 +79,7 @@ class Stack:
         variables: Mapping[str, Node],
         random: Randomness | None = None,
         updates: dict[Node, Node] | None = None,
+        peers: Peers | None = None,
     ) -> dict[str, Node]:
         """Every layer's output. With `random` it is for training, and fills `updates`."""
         outputs: dict[str, Node] = {}
@@ -68,7 +88,7 @@ class Stack:
             return lambda parameter: variables[f"{row.name}.{parameter.name}"]
 
         for row in self.rows:
-            context = Context(lookup(row), random, {} if updates is None else updates)
+            context = Context(lookup(row), random, {} if updates is None else updates, peers)
             outputs[row.name] = row.layer.join(
                 context, [outputs[name] for name in row.inputs] or [x]
             )
@@ -122,7 +142,10 @@ class Stack:
 
         def declare(parameter: Parameter) -> Node:
             trained = parameter.trained and not layer.frozen
-            own.append(replace(parameter, name=f"{name}.{parameter.name}", trained=trained))
+            moving = not (parameter.trained or layer.frozen)
+            own.append(
+                replace(parameter, name=f"{name}.{parameter.name}", trained=trained, moving=moving)
+            )
             return Node("variable", (), parameter.graph_shape)
 
         shapes = [self._source(source).shape for source in inputs] or [self.input_shape]
@@ -132,6 +155,12 @@ class Stack:
             )
         except NetError as error:
             raise NetError(f"layer {index}, {layer!r}: {error}") from None
+        sizes = output.shape.entry_size, *(math.prod(parameter.shape) for parameter in own)
+        if max(sizes) > LARGEST_TENSOR:
+            raise NetError(
+                f"layer {index}, {layer!r}: it has a tensor of {max(sizes):,} values, and the "
+                f"limit is {LARGEST_TENSOR:,}; use a smaller image or layer"
+            )
         operations = sum(
             2 * node.shape.entry_size * node.inputs[1].shape.entry_size
             for node in graph.ancestry([output])
@@ -142,4 +171,5 @@ class Stack:
         follows = inputs == (next(reversed(self._rows), None),)
         layer = replace(layer, name=name, inputs=() if follows else inputs)
         self._rows[name] = Row(name, layer, inputs, output.shape, learned, operations)
+        self.rows.append(self._rows[name])
         return name

@@ -144,6 +144,11 @@ class BatchNorm(Layer):
 
         mean, variance = graph.channel_moments(x)
         count = graph.values_per_channel(x)
+        if peers := context.peers:
+            own, mean = mean, peers.mean(mean)
+            distance = own - graph.detach(mean)
+            variance = peers.mean(variance + distance * distance)
+            count = peers.examples * (shape.height * shape.width)
         whole_mean = mean if offset is None else mean + offset
         # A single value says nothing of the spread.
         unbiased = graph.where_greater(count, 1, variance * count / (count - 1), running_variance)

@@ -5,6 +5,7 @@ _LARGEST_AREA = 64 * 64
 """Larger images are first shrunk by strides, since most of the work would be in the first stage."""
 _LAST_SIDE = 4
 _MANY_EXAMPLES = 10_000
+_MOST_CELLS = 400
 
 
 def choose_netdef(shape: tuple[int, int, int], examples: int, outputs: int) -> str:
@@ -26,6 +27,15 @@ def choose_netdef(shape: tuple[int, int, int], examples: int, outputs: int) -> s
             height, width = (side // 2 if side >= _LAST_SIDE else side for side in (height, width))
         stage += 1
     return "-".join([*tokens, f"{outputs}n"])
+
+
+def choose_backbone(shape: tuple[int, int, int]) -> str:
+    """For a detector: strides that leave a grid of at most 400 cells, or cells of 32 pixels."""
+    halvings = next((n for n in (2, 3, 4) if shape[1] * shape[2] <= _MOST_CELLS * 4**n), 5)
+    tokens = []
+    for width in (16, 32, 64, 128, 128)[:halvings]:
+        tokens += [f"{width}c3zs2-bn-leakyrelu", *["64c3z-bn-leakyrelu"] * (width == 64)]
+    return "-".join([*tokens, "2*(128c3z-bn-leakyrelu)"])
 
 
 def _window(size: int, height: int, width: int, least: int = 2) -> str:

@@ -1,14 +1,15 @@
 """Write a model file again in another format. No device is needed."""
 
 import logging
+from dataclasses import replace
 from pathlib import Path
 
-from pycl_net.atomic import write_atomically
+from pycl_net.atomic import set_aside, write_atomically
 from pycl_net.data.files import as_path
+from pycl_net.data.request import AnyPath
 from pycl_net.errors import NetError, SettingError
-from pycl_net.formats import deepcl_weights, model_file, models
-from pycl_net.recipes.outputs import checked_output, set_aside
-from pycl_net.recipes.settings import AnyPath
+from pycl_net.formats import deepcl_weights, models
+from pycl_net.recipes.outputs import checked_output
 
 logger = logging.getLogger("pycl_net")
 
@@ -22,8 +23,10 @@ def convert(
 ) -> None:
     """The target's suffix says which format. A file that is there already is moved aside."""
     suffix = Path(target).suffix.lower()
-    if suffix not in (".safetensors", ".dat"):
-        raise SettingError(f"{target} does not say which format; end it in .safetensors or .dat")
+    if suffix not in models.SUFFIXES:
+        raise SettingError(
+            f"{target} does not say which format; end it in .safetensors, .onnx or .dat"
+        )
     if dat_version is not None and suffix != ".dat":
         raise SettingError(f"--dat-version cannot be used with {target}; leave it out")
     model, path = models.read(as_path(source), input_shape), checked_output("the target", target)
@@ -35,6 +38,6 @@ def convert(
         if any(name != str(number) for number, name in enumerate(model.classes or ())):
             logger.warning("DeepCL's format has no class names; they become numbers, from 0")
     else:
-        content = model_file.encode(model)
+        content = models.encode(Path(target), replace(model, progress=None))
     set_aside([path])
     write_atomically(path, content)

@@ -4,35 +4,26 @@ import secrets
 
 from pycl_net.checks import entry, whole
 from pycl_net.data import Dataset
-from pycl_net.errors import SettingError
-from pycl_net.recipes.architecture import choose_netdef
-from pycl_net.recipes.objectives import TASKS
+from pycl_net.recipes.architecture import choose_backbone, choose_netdef
+from pycl_net.recipes.objectives import TASKS, output_count
 from pycl_net.recipes.optimization import OPTIMIZERS
 from pycl_net.recipes.settings import Settings
-from pycl_net.recipes.sources import has_labels
 
 _EXAMPLES_SEEN = 600_000
 _LONG_RUN = 20
 """The epochs from which a net has time to gain from stronger augmentation."""
 
 
-def choose_task(settings: Settings, train: Dataset) -> Settings:
-    if settings.task is None and not has_labels(train):
-        raise SettingError(
-            f"{train.name} has targets that are not class numbers; say what they mean with "
-            "--task regress, multilabel or classify"
-        )
-    settings = settings.filled(task="classify")
-    entry("task", settings.task, TASKS)
-    return settings
-
-
 def complete(settings: Settings, train: Dataset) -> Settings:
     """Completed settings, given again, repeat the run."""
-    settings = settings.filled(
-        epochs=min(30, max(10, _EXAMPLES_SEEN // len(train))), seed=secrets.randbelow(1_000_000)
-    )
-    if settings.netdef is None:
+    entry("task", settings.task, TASKS)
+    settings = settings.filled(seed=secrets.randbelow(1_000_000))
+    if settings.pretrained is not None:
+        settings = _for_fine_tuning(settings, train)
+    if settings.task == "detect":
+        settings = _for_detection(settings, train)
+    settings = settings.filled(epochs=min(30, max(10, _EXAMPLES_SEEN // len(train))))
+    if settings.netdef is None and settings.pretrained is None:
         settings = _for_chosen_net(settings, train)
     settings = settings.filled(optimizer="sgd", schedule="cosine", batch_size=128, augment="none")
     choice = entry("optimizer", settings.optimizer, OPTIMIZERS)
@@ -42,21 +33,53 @@ def complete(settings: Settings, train: Dataset) -> Settings:
     return settings.filled(**choice.defaults)
 
 
-def _for_chosen_net(settings: Settings, train: Dataset) -> Settings:
+def _with_adamw(settings: Settings, learning_rate: float, weight_decay: float) -> Settings:
+    settings = settings.filled(optimizer="adamw", schedule="one-cycle")
+    if settings.optimizer != "adamw":
+        return settings
+    return settings.filled(learning_rate=learning_rate, weight_decay=weight_decay)
+
+
+def _shifts(settings: Settings, train: Dataset, share: int) -> str:
     channels, height, width = train.shape
-    outputs = len(train.classes or ()) if has_labels(train) else train.targets()[0].size
-    classifies = settings.task == "classify"
     # In a board game's planes, or when the target is a quantity, the place may be the answer.
-    may_move = classifies and channels in (1, 3)
-    shift = min(height, width) // (8 if whole("epochs", settings.epochs) >= _LONG_RUN else 16)
+    may_move = settings.task == "classify" and channels in (1, 3)
+    shift = min(height, width) // share
+    return f"shift={shift}" if may_move and shift else "none"
+
+
+def _for_chosen_net(settings: Settings, train: Dataset) -> Settings:
+    _, height, width = train.shape
     settings = settings.filled(
-        netdef=choose_netdef(train.shape, len(train), max(outputs, 2) if classifies else outputs),
-        optimizer="adamw",
-        schedule="one-cycle",
+        netdef=choose_netdef(train.shape, len(train), output_count(train, settings.task)),
         batch_size=128 if len(train) >= 20_000 and height * width <= 64 * 64 else 32,
-        augment=f"shift={shift}" if may_move and shift else "none",
-        label_smoothing=0.1 if classifies and height * width > 1 else None,
+        augment=_shifts(
+            settings, train, 8 if whole("epochs", settings.epochs) >= _LONG_RUN else 16
+        ),
+        label_smoothing=0.1 if settings.task == "classify" and height * width > 1 else None,
     )
-    if settings.optimizer == "adamw":
-        settings = settings.filled(learning_rate=0.005, weight_decay=0.05)
-    return settings
+    return _with_adamw(settings, 0.005, 0.05)
+
+
+def _for_fine_tuning(settings: Settings, train: Dataset) -> Settings:
+    head_only = str(settings.freeze) in ("1", "head", "True")
+    settings = _with_adamw(settings, 0.01 if head_only else 0.001, 0.01)
+    if settings.task == "detect":
+        return settings.filled(epochs=min(30, max(10, 6000 // len(train))))
+    return settings.filled(
+        epochs=min(20, max(3, 10_000 // len(train))),
+        batch_size=32,
+        augment=_shifts(settings, train, 16),
+        label_smoothing=0.1 if settings.task == "classify" else None,
+    )
+
+
+def _for_detection(settings: Settings, train: Dataset) -> Settings:
+    shift = max(1, min(train.shape[1:]) // 10)
+    settings = settings.filled(
+        netdef=None if settings.pretrained is not None else choose_backbone(train.shape),
+        epochs=min(100, max(20, 30_000 // len(train))),
+        batch_size=16,
+        augment=f"shift={shift},scale=0.15,brightness=0.2,contrast=0.2",
+    )
+    return _with_adamw(settings, 0.003, 0.05)

@@ -1,28 +1,112 @@
-"""The net that a job starts from."""
+"""The net that a job starts from: a netdef's, or a pretrained one with a new head."""
 
+from dataclasses import replace
 from typing import Any
 
+import numpy as np
+
 from pycl_net.data import Dataset
-from pycl_net.layers import Input, Layer, Normalization, Stack, netdef
+from pycl_net.data.request import AnyPath
+from pycl_net.errors import NetError
+from pycl_net.formats.model import Model
+from pycl_net.layers import Input, Layer, Loss, Normalization, Stack, initial_weights, netdef
 from pycl_net.net import Net
-from pycl_net.recipes.objectives import make_loss
+from pycl_net.recipes import heads
+from pycl_net.recipes.hub import find_model
+from pycl_net.recipes.objectives import make_loss, output_count
 from pycl_net.recipes.settings import Settings
 from pycl_net.runtime import Device
 
 NORMALIZATIONS = ("stddev", "maxmin", "none")
+_SCALING = "normalization_deviations", "normalization_examples", "per_channel"
 
 
-def make_net(settings: Settings, train: Dataset) -> Net:
-    body = netdef(str(settings.netdef))
-    layers = [Input(*train.shape), *_normalization(settings, train), *body]
-    return Net(
+def make_net(settings: Settings, train: Dataset, base: Model | None, device: Device) -> Net:
+    if base is not None:
+        settings.refuse("netdef", *_SCALING, because="with --pretrained; leave it out")
+        return _fine_tuned(base, train, settings, device)
+    settings.refuse("freeze", because="without --pretrained; give that too")
+    layers = [Input(*train.shape), *_normalization(settings, train), *netdef(str(settings.netdef))]
+    loss = make_loss(settings, train, Stack(layers).rows[-1].shape.entry_size)
+    if settings.task == "detect":
+        layers, loss = heads.with_grid(layers, train, settings.slots)
+    net = Net(
         layers,
-        loss=make_loss(settings, train, Stack(layers).rows[-1].shape.entry_size),
-        device=Device(settings.device, gpu_index=settings.gpu_index),
+        loss=loss,
+        device=device,
         seed=settings.seed,
         init=settings.init,
         ensemble=settings.ensemble,
     )
+    if settings.task == "detect" and settings.ensemble == 1:
+        head = heads.head_weights(net.stack, net.stack.rows[-1].name, loss, train, net.seed)
+        net.set_weights(net.weights() | head)
+    return net
+
+
+def pretrained(
+    name: AnyPath,
+    train: Dataset | None = None,
+    *,
+    task: str | None = None,
+    freeze: str | int | None = None,
+    device: Device | None = None,
+    seed: int | None = None,
+) -> Net:
+    """A published net, a folder of one, or a model file. With `train`, its head fits that set."""
+    base = find_model(name, train.shape if train else None)
+    if train is None:
+        return Net.of(
+            replace(base, layers=heads.frozen(base.layers, freeze)), device=device, seed=seed
+        )
+    task = task or train.task or ("classify" if train.has_labels else "regress")
+    return _fine_tuned(
+        base, train, Settings(task=task, freeze=freeze, seed=seed), device or Device()
+    )
+
+
+def _fine_tuned(base: Model, train: Dataset, settings: Settings, device: Device) -> Net:
+    model, outputs = heads.for_data(base, train), output_count(train, settings.task)
+    loss: Loss = make_loss(settings, train, outputs)
+    if settings.task == "detect":
+        slots = settings.slots or getattr(base.loss, "slots", None)
+        layers, loss = heads.with_grid(model.layers, train, slots)
+        head = str(layers[-1].name)
+    else:
+        layers, head = heads.with_outputs(model.layers, outputs)
+    stack = Stack(heads.frozen(layers, settings.freeze))
+    seed = int(np.random.default_rng().integers(2**31)) if settings.seed is None else settings.seed
+
+    def fits(name: str) -> bool:
+        return name in base.weights and base.weights[name].shape == stack.parameters[name].shape
+
+    # The same classes keep their head. So do quantities, which then keep their scaling too.
+    same = (
+        tuple(base.classes or ()) == train.classes
+        and base.loss.task == loss.task
+        and fits(f"{head}.weight")
+    )
+    loss = base.loss if same and loss.task == "regress" and type(loss) is type(base.loss) else loss
+    later = [x for x in stack.rows[stack.rows.index(stack.row(head)) :] if not same]
+    new = [
+        each
+        for name, each in stack.parameters.items()
+        if name.rpartition(".")[0] in {x.name for x in later}
+    ]
+    weights: dict[str, Any] = initial_weights(new, "he", np.random.default_rng(seed))
+    if wrong := [name for name in stack.parameters if name not in weights and not fits(name)]:
+        raise NetError(
+            f"the pretrained net's {wrong[0]} does not fit examples of {stack.input_shape}; "
+            f"it was made for {Stack(base.layers).input_shape}, so give that --image-size"
+        )
+    weights = {name: weights.get(name, base.weights.get(name)) for name in stack.parameters}
+    weights |= {} if same else heads.head_weights(stack, head, loss, train, seed)
+    prefixes = [f"member{n}." for n in range(settings.ensemble)] if settings.ensemble > 1 else [""]
+    copies = {prefix + name: array for prefix in prefixes for name, array in weights.items()}
+    whole = Model(
+        stack.layers, loss, None, settings.ensemble, copies, preparation=model.preparation
+    )
+    return Net.of(whole, device=device, seed=settings.seed)
 
 
 def _normalization(settings: Settings, train: Dataset) -> list[Layer]:
@@ -30,12 +114,8 @@ def _normalization(settings: Settings, train: Dataset) -> list[Layer]:
     if settings.normalization != "stddev":
         settings.refuse("normalization_deviations", because=reason)
     if settings.normalization == "none":
-        settings.refuse("normalization_examples", "per_channel", because=reason)
+        settings.refuse(*_SCALING, because=reason)
         return []
-    keywords: dict[str, Any] = {
-        "deviations": settings.normalization_deviations,
-        "examples": settings.normalization_examples,
-        "per_channel": settings.per_channel,
-    }
+    keywords = {name.removeprefix("normalization_"): getattr(settings, name) for name in _SCALING}
     given = {name: value for name, value in keywords.items() if value is not None}
     return [Normalization.fit(train, settings.normalization, **given)]

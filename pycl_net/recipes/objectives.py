@@ -6,10 +6,9 @@ import numpy as np
 
 from pycl_net.checks import entry
 from pycl_net.data import Dataset
-from pycl_net.layers import BinaryCrossEntropy, CrossEntropy, Huber, Loss, SquaredError
+from pycl_net.layers import BinaryCrossEntropy, CrossEntropy, Detection, Huber, Loss, SquaredError
 from pycl_net.recipes.notation import blaming, number
 from pycl_net.recipes.settings import Settings
-from pycl_net.recipes.sources import has_labels
 
 REGRESSION_LOSSES: dict[str, type[SquaredError | Huber]] = {"squared": SquaredError, "huber": Huber}
 
@@ -18,7 +17,7 @@ def _classification(settings: Settings, train: Dataset, outputs: int) -> Loss:
     text, weights = settings.class_weights, None
     if text == "balanced":
         y = train.targets()
-        counts = np.bincount(y, minlength=outputs)[:outputs] if has_labels(train) else y.sum(0)
+        counts = np.bincount(y, minlength=outputs)[:outputs] if train.has_labels else y.sum(0)
         even = counts.sum() / max(1, np.count_nonzero(counts))
         weights = tuple(even / np.where(counts > 0, counts, even))
     elif text is not None:
@@ -38,7 +37,14 @@ TASKS: dict[str, Callable[[Settings, Dataset, int], Loss]] = {
     "classify": _classification,
     "multilabel": lambda *_: BinaryCrossEntropy(),
     "regress": _regression,
+    "detect": lambda _, train, __: Detection(len(train.classes or ())),
 }
+
+
+def output_count(train: Dataset, task: str | None) -> int:
+    """For any task but detection."""
+    count = len(train.classes or ()) if train.has_labels else train.targets()[0].size
+    return max(count, 2) if task == "classify" else count
 
 
 def make_loss(settings: Settings, train: Dataset, outputs: int) -> Loss:
@@ -47,6 +53,8 @@ def make_loss(settings: Settings, train: Dataset, outputs: int) -> Loss:
         settings.refuse("label_smoothing", "class_weights", because=reason)
     if settings.task != "regress":
         settings.refuse("loss", because=f"{reason}, or give --task regress")
+    if settings.task != "detect":
+        settings.refuse("slots", because=reason)
     if settings.loss != "huber":
         settings.refuse("huber_delta", because="without --loss huber; give that too")
     return entry("task", settings.task, TASKS)(settings, train, outputs)

@@ -1,81 +1,108 @@
 """The files that a run writes, and the care taken of those that are already there."""
 
-import itertools
 import json
-import logging
-import tempfile
+from collections import Counter
+from collections.abc import Callable
 from pathlib import Path
 
-from pycl_net.data.files import as_path, open_content
-from pycl_net.data.readers import READERS
-from pycl_net.errors import Error, SettingError
-from pycl_net.net import Net
-from pycl_net.recipes.settings import AnyPath, Settings
-from pycl_net.training import Epoch
-
-_logger = logging.getLogger("pycl_net")
-
-
-class SaveError(Error):
-    """A file that could be written when the run began no longer can."""
-
-
-class Outputs:
-    """Checks the paths at once, and touches nothing until the first epoch is recorded."""
-
-    def __init__(self, settings: Settings) -> None:
-        self.model = checked_output("--output", settings.output)
-        self.log = None if settings.log is None else checked_output("--log", settings.log)
-        if self.log == self.model:
-            raise SettingError(f"--output and --log are both {self.log}; give each its own file")
-        self.saved: Epoch | None = None
-        """The epoch whose weights the model file holds."""
-
-    def record(self, net: Net, epoch: Epoch, *, save: bool) -> None:
-        try:
-            if self.saved is None:
-                set_aside([path for path in (self.model, self.log) if path])
-            if save:
-                net.save(self.model)
-                self.saved = epoch
-            if self.log:
-                with self.log.open("a", encoding="utf-8") as file:
-                    file.write(json.dumps(epoch) + "\n")
-        except (OSError, Error) as error:
-            raise SaveError(f"epoch {epoch['epoch']} was not saved in full: {error}") from error
+from pycl_net.atomic import CHECKPOINT, set_aside, writable, write_atomically
+from pycl_net.data import pictures
+from pycl_net.data.files import as_path
+from pycl_net.data.readers import holds_data
+from pycl_net.data.request import AnyPath
+from pycl_net.errors import SaveError, SettingError
+from pycl_net.formats import models
+from pycl_net.recipes.settings import Settings, option
+from pycl_net.training import Callback, Epoch, History
+from pycl_net.training.fitting import Fit
 
 
 def checked_output(role: str, given: AnyPath) -> Path:
+    path = writable(role, given)
+    # Judged by content, since a run also reads files that it was not given, such as labels.
+    if path.exists() and holds_data(path):
+        raise SettingError(f"{role} {given} is a data file; name a new file")
+    return path
+
+
+def output_paths(settings: Settings) -> dict[str, Path]:
+    """Checked, by the names of their settings."""
+    named = {name: getattr(settings, name) for name in ("output", "log", "report")}
+    paths = {
+        name: checked_output(option(name), given)
+        for name, given in named.items()
+        if given is not None
+    }
+    paths["checkpoint"] = checked_output("the checkpoint", f"{paths['output']}{CHECKPOINT}")
+    inputs = settings.train, settings.labels, *settings.validation_paths
+    taken = {as_path(each).resolve(): "the data" for each in inputs if each is not None}
+    if settings.pretrained is not None and settings.resume:
+        taken[as_path(settings.pretrained).resolve()] = "--pretrained, which --resume reads again,"
+    for name, path in paths.items():
+        if taken.setdefault(path, option(name)) != option(name):
+            raise SettingError(
+                f"{taken[path]} and {option(name)} are both {path}; give each its own file"
+            )
+    return paths
+
+
+class Outputs(Callback):
+    """Keeps the model and the log up to the checkpoint, which is written first."""
+
+    def __init__(self, paths: dict[str, Path], fit: Callable[[], Fit]) -> None:
+        self._model, self._log, self._fit = paths["output"], paths.get("log"), fit
+        self.saved: int | None = None
+        """The epoch whose weights the model file holds."""
+
+    def on_start(self, history: History) -> None:
+        if not history:
+            return
+        # A kill may have come between the checkpoint and these files.
+        if not self._fit().position.batches:
+            self._save()
+        if self._log:
+            content = "".join(map(_line, history)).encode()
+            if self._log.exists() and not content.startswith(self._log.read_bytes()):
+                set_aside([self._log])
+            write_atomically(self._log, content)
+
+    def on_epoch(self, record: Epoch) -> None:
+        try:
+            if record["epoch"] == self._fit().trainer.kept_epoch:
+                self._save()
+            if self._log:
+                with self._log.open("a", encoding="utf-8", newline="") as file:
+                    file.write(_line(record))
+        except (OSError, SaveError) as error:
+            raise SaveError(f"epoch {record['epoch']} was not saved in full: {error}") from error
+
+    def _save(self) -> None:
+        models.write(self._model, self._fit().kept())
+        self.saved = self._fit().trainer.kept_epoch
+
+
+def _line(record: Epoch) -> str:
+    return json.dumps(record, default=lambda value: value.tolist()) + "\n"
+
+
+def output_folder(role: str, given: AnyPath) -> Path:
+    folder = as_path(given)
     try:
-        path = as_path(given).resolve()
-        if path.exists() and not path.is_file():
-            problem = "is a folder or a device"
-        elif path.exists() and _holds_data(path):
-            problem = "is a data file"
-        else:
-            tempfile.TemporaryFile(dir=path.parent).close()
-            return path
-    except (OSError, RuntimeError) as error:  # the latter is a loop of links
-        problem = f"cannot be written ({getattr(error, 'strerror', error)})"
-    raise SettingError(
-        f"{role} {given} {problem}; name a new file in a folder that you can write to"
-    )
+        folder.mkdir(parents=True, exist_ok=True)
+    except OSError as error:
+        raise SettingError(f"{role} {given} cannot be made a folder: {error.strerror}") from error
+    return writable(role, folder / "any").parent
 
 
-def _holds_data(path: Path) -> bool:
-    """Judged by content, since a run also reads files that it was not given, such as labels."""
-    with open_content(path) as content:
-        start = content.read(1024)
-    return any(reader.recognises(start) for reader in READERS)
+def picture_names(ending: str) -> Callable[[str], str]:
+    """Gives each input a file name of its own, which the ending keeps apart from the user's."""
+    seen: Counter[str] = Counter()
 
+    def name(source: str) -> str:
+        stem = Path(source).name.replace(":", "-")[-150:]
+        stem = Path(stem).stem if pictures.has_image_suffix(stem) else stem
+        seen[stem.casefold()] += 1
+        count = seen[stem.casefold()]
+        return f"{stem}.{ending}" if count == 1 else f"{stem}~{count}.{ending}"
 
-def set_aside(paths: list[Path]) -> None:
-    """One number for them all, so that a model and its log still match."""
-    paths = [path for path in paths if path.exists()]
-    for number in itertools.count(1):
-        targets = [path.with_name(f"{path.stem}.{number}{path.suffix}") for path in paths]
-        if not any(target.exists() or target.is_symlink() for target in targets):
-            break
-    for path, target in zip(paths, targets, strict=True):
-        path.rename(target)
-        _logger.info("Moved the earlier %s to %s", path.name, target)
+    return name

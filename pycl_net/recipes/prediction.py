@@ -1,15 +1,28 @@
 """A net's predictions for the examples in some files."""
 
-from collections.abc import Iterable
-from dataclasses import dataclass
+import itertools
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from pycl_net.atomic import replacing
 from pycl_net.checks import whole
-from pycl_net.data import load_dataset
-from pycl_net.net import Net
-from pycl_net.recipes.settings import AnyPath
+from pycl_net.data import Dataset, load_dataset, pictures
+from pycl_net.data.files import as_path
+from pycl_net.data.images import read_images
+from pycl_net.data.readers import read_one
+from pycl_net.data.request import AnyPath, Request
+from pycl_net.errors import SettingError
+from pycl_net.formats import models
+from pycl_net.layers import detection
+from pycl_net.net import Net, load
+from pycl_net.recipes.outputs import output_folder, picture_names
+from pycl_net.runtime import Device
+from pycl_net.visual import drawing
 
 
 @dataclass(frozen=True)
@@ -30,18 +43,81 @@ class Predictions:
     def labels(self) -> list[list[str]]:
         """Each example's likeliest class, or for multi-label all that are more likely than not."""
         if self.task != "multilabel":
-            return self.top(1)[0]
+            return [[self.names[best]] for best in self.values.argmax(1).tolist()]
         names = np.array(self.names, object)
         return [names[present].tolist() for present in self.values > 0.5]
 
 
-def predict_files(net: Net, paths: Iterable[AnyPath]) -> Predictions:
-    """The files need no labels. An example is called PATH:INDEX, counting from 0."""
+@dataclass(frozen=True)
+class Detections:
+    """For each of `inputs`, rows of (class, score, left, top, right, bottom) in its pixels."""
+
+    names: list[str]
+    inputs: list[str]
+    boxes: list[NDArray[np.float64]]
+
+
+def load_for(
+    model: AnyPath, first_input: AnyPath, device: Device, shape: tuple[int, ...] | None
+) -> Net:
+    """DeepCL's weights take the shape of their input from the data, unless it is given."""
+    if shape is None and models.needs_input_shape(as_path(model)):
+        shape = load_dataset(first_input, labels=False, on_demand=True).shape
+    return load(model, device=device, input_shape=shape)
+
+
+def read_inputs(net: Net, paths: Iterable[AnyPath], **options: Any) -> Iterator[Dataset]:
+    """Without labels, and prepared as the net's training set was. Runs of images make one set."""
+    request = replace(Request(labels=False, like=net, on_demand=True), **options)
+    for are_images, run in itertools.groupby(map(as_path, paths), _is_image):
+        if are_images:
+            yield read_images(list(map(str, run)), "the images", replace(request, labels=False))
+            continue
+        for path in run:
+            data = read_one(path, request)
+            data.check_finite()
+            yield data
+
+
+def _is_image(path: Path) -> bool:
+    return path.is_file() and pictures.is_image(str(path))
+
+
+def predict_files(
+    net: Net, paths: Iterable[AnyPath], *, views: str | None = None, **options: Any
+) -> Predictions:
+    """An example is called by its file, or PATH:INDEX. The options are those of `load_dataset`."""
+    if net.task == "detect":
+        raise SettingError("the net is a detector; use detect_files")
     inputs: list[str] = []
     parts = [np.empty((0, net.output_shape.entry_size), np.float32)]
-    for path in paths:
-        data = load_dataset(path, labels=False)
-        data.check_finite()
-        parts.append(net.predict(data).reshape(len(data), -1))
-        inputs += (f"{data.name}:{index}" for index in range(len(data)))
-    return Predictions(net.loss.task, net.class_names, inputs, np.concatenate(parts))
+    for data in read_inputs(net, paths, **options):
+        parts.append(net.predict(data, views=views).reshape(len(data), -1))
+        inputs += data.inputs()
+    return Predictions(net.task, net.class_names, inputs, np.concatenate(parts))
+
+
+def detect_files(
+    net: Net,
+    paths: Iterable[AnyPath],
+    *,
+    threshold: float = detection.THRESHOLD,
+    overlap: float = detection.OVERLAP,
+    draw: AnyPath | None = None,
+    **options: Any,
+) -> Detections:
+    """`draw` is a folder for the images with their boxes."""
+    folder, names = (
+        None if draw is None else output_folder("--draw", draw),
+        picture_names("boxes.jpg"),
+    )
+    result = Detections(net.class_names, [], [])
+    for data in read_inputs(net, paths, **options):
+        found, inputs = net.detect(data, threshold=threshold, overlap=overlap), data.inputs()
+        result.inputs.extend(inputs)
+        result.boxes.extend(found)
+        for row, name in enumerate(inputs) if folder else ():
+            image = pictures.read_whole(name) if data.has_files else drawing.picture(data.x[row])
+            with replacing(Path(folder or "", names(name))) as file:
+                drawing.with_boxes(image, found[row], result.names).save(file, "JPEG", quality=90)
+    return result

@@ -1,59 +1,148 @@
-"""From settings to training and validation data, in the form that the task needs."""
+"""From settings to the sets to train, validate and test on, in the form that the task needs."""
+
+import logging
+from dataclasses import fields, replace
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from pycl_net.data import Dataset, load_dataset, load_preset
+from pycl_net.data import Dataset, Preparation, Splits, conform, load_preset, split
+from pycl_net.data.conforming import for_task
+from pycl_net.data.files import as_path
+from pycl_net.data.readers import finish, read_one, read_splits
+from pycl_net.data.request import DEFAULT_MEMORY, Budget, Request
+from pycl_net.data.splits import TooFewError
 from pycl_net.errors import DataError, SettingError
+from pycl_net.recipes.notation import parse_size
 from pycl_net.recipes.settings import Settings
+from pycl_net.team import Team
 
-Split = tuple[Dataset, Dataset | None]
+logger = logging.getLogger("pycl_net")
+
+Given = tuple[Dataset, Dataset | None] | Splits
+_USUAL_FRACTION = 0.1
 
 
-def load_split(settings: Settings, given: Split | None) -> Split:
-    train, validate = _load(settings, given)
-    if validate is None:
+class Sets(NamedTuple):
+    train: Dataset
+    validate: list[Dataset]
+    test: Dataset | None
+    task: str
+
+
+def load_sets(
+    settings: Settings, given: Given | None, team: Team, preparation: Preparation | None
+) -> Sets:
+    """`preparation` is that of any pretrained net."""
+    train, validate, test = _load(settings, given, _request(settings, team, preparation))
+    task = _task(settings, train)
+    train = _ready(_first(train, settings.num_train), task, train)
+    if task == "classify" and train.has_files and len(train.classes or ()) < 2:
+        raise DataError(f"{train.name} has only one class; give a folder with one folder for each")
+    if validate:
+        settings.refuse("validate_fraction", "folds", because="with validation data; leave one out")
+    elif settings.folds is None:
+        train, validate = _hold_out(settings, train)
+    else:
+        settings.refuse("validate_fraction", because="with --folds; give one of them")
+    if not validate and settings.folds is None:
         settings.refuse("num_validate", "patience", because="without --validate; give that too")
-    return _first(train, settings.num_train), validate and _first(validate, settings.num_validate)
+    validate = [_ready(_first(each, settings.num_validate), task, train) for each in validate]
+    return Sets(train, validate, test and _ready(test, task, train), task)
 
 
-def _load(settings: Settings, given: Split | None) -> Split:
+def _request(settings: Settings, team: Team, preparation: Preparation | None) -> Request:
+    shared = {
+        x.name: getattr(settings, x.name) for x in fields(Request) if hasattr(settings, x.name)
+    }
+    memory = DEFAULT_MEMORY if settings.memory is None else settings.memory
+    converted: dict[str, Any] = {
+        "labels": settings.labels or True,
+        "image_size": parse_size(settings.image_size),
+        "budget": Budget(memory, len(team.neighbours(None)[1])),
+    }
+    return Request(**shared | converted, team=team, preparation=preparation)
+
+
+def _load(
+    settings: Settings, given: Given | None, request: Request
+) -> tuple[Dataset, list[Dataset], Dataset | None]:
     if given is not None:
         settings.refuse(
             "train", "validate", "dataset", "data_dir", because="with data=; give one of them"
         )
-        return given
-    if settings.dataset is not None:
-        settings.refuse("train", "validate", because="with --dataset; give one of them")
-        return load_preset(settings.dataset, settings.data_dir)
+    elif settings.dataset is not None:
+        settings.refuse("train", "validate", "labels", because="with --dataset; give one of them")
+        given = load_preset(settings.dataset, settings.data_dir)
+        # Its own validation set is then not needed to steer the training.
+        given = (
+            Splits(given[0], None, given[1])
+            if settings.folds or settings.validate_fraction
+            else given
+        )
+    if given is not None:
+        train, validate, test = Splits(*given)
+        train = finish(train, request) if train.origin is None else train
+        matching = replace(request, like=train)
+        validate, test = (
+            each and (each if each.origin or not train.origin else finish(each, matching))
+            for each in (validate, test)
+        )
+        return train, [validate] if validate else [], test
     if settings.train is None:
         raise SettingError("there is nothing to train on; give --train PATH or --dataset NAME")
     settings.refuse("data_dir", because="with --train; give the whole path in --train")
-    validate = None if settings.validate is None else load_dataset(settings.validate)
-    return load_dataset(settings.train), validate
+    paths = settings.validation_paths
+    train, validate, test = read_splits(as_path(settings.train), request, validate=not paths)
+    others = [read_one(as_path(path), replace(request, like=train)) for path in paths]
+    return train, [validate] if validate else others, test
+
+
+def _task(settings: Settings, train: Dataset) -> str:
+    if settings.task is None and train.task is None and train.targets().dtype.kind == "f":
+        raise SettingError(
+            f"{train.name} has targets that are not class numbers; say what they mean with "
+            "--task regress, multilabel or classify"
+        )
+    return settings.task or train.task or "classify"
 
 
 def _first(data: Dataset, count: int | None) -> Dataset:
-    data = data if count is None else data.head(count)
+    if count is None:
+        return data
+    first = data.head(count)
+    # A folder's first images are all of one class.
+    return data.subset(np.arange(count) * len(data) // count) if data.has_files else first
+
+
+def _ready(data: Dataset, task: str, train: Dataset) -> Dataset:
     data.check_finite()
-    return data
-
-
-def has_labels(data: Dataset) -> bool:
-    """Whether the targets are class numbers."""
-    return data.targets().dtype.kind != "f"
-
-
-def for_task(data: Dataset, task: str | None, train: Dataset) -> Dataset:
-    """Whole numbers become quantities for regression, and a yes or no per class for multi-label."""
-    y = data.targets()
-    if task == "classify" and y.ndim == 1 and not has_labels(data):
+    if task == "classify" and data.targets().ndim == 1 and data.targets().dtype.kind == "f":
         raise DataError(
             f"{data.name}: the labels are floats; store class numbers as integers, "
             "or give --task regress"
         )
-    if task == "classify" or not has_labels(data):
-        return data
-    if task == "regress":
-        return Dataset(data.x, y.astype(np.float64), name=data.name)
-    classes = Dataset(data.x, y, classes=train.classes, name=data.name).classes or ()
-    return Dataset(data.x, y[:, None] == np.arange(len(classes)), classes=classes, name=data.name)
+    data = for_task(data, task, train.classes)
+    return conform(data, train) if train.task == task else data
+
+
+def _hold_out(settings: Settings, data: Dataset) -> tuple[Dataset, list[Dataset]]:
+    fraction = settings.validate_fraction
+    # Folders, lists and tables do not come with a test set, as IDX files do.
+    is_own = data.has_files or (data.origin is not None and data.shape[1:] == (1, 1))
+    if fraction == 0 or (fraction is None and not is_own):
+        return data, []
+    try:
+        train, validate = split(data, _USUAL_FRACTION if fraction is None else fraction)
+    except TooFewError as error:
+        if fraction is not None:
+            raise
+        logger.warning("There is no validation set: %s", error)
+        return data, []
+    logger.info(
+        "Holding out %d of %d examples for validation%s; --validate-fraction changes that",
+        len(validate),
+        len(data),
+        "" if data.groups is None else ", in whole groups",
+    )
+    return train, [validate]

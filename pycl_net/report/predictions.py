@@ -8,8 +8,8 @@ from typing import Any, TextIO
 import numpy as np
 from numpy.typing import NDArray
 
-from pycl_net.recipes import Predictions
-from pycl_net.report.text import aligned, inert
+from pycl_net.recipes import Detections, Predictions
+from pycl_net.text import aligned, inert
 
 _EXACT = "%.9g"
 """Enough digits to give back the same float32."""
@@ -90,3 +90,32 @@ def write_jsonl(predictions: Predictions, top: int | None, file: TextIO) -> None
 
 
 FORMATS = {"table": write_table, "csv": write_csv, "jsonl": write_jsonl}
+
+
+def write_detections(found: Detections, form: str, file: TextIO) -> None:
+    """JSON has a line for each image. A table has one for each box, or for an image with none."""
+    every = (
+        (
+            name,
+            [(found.names[int(label)], score, corners) for label, score, *corners in rows.tolist()],
+        )
+        for name, rows in zip(found.inputs, found.boxes, strict=True)
+    )
+    if form == "jsonl":
+        for name, boxes in every:
+            listed = [{"label": x, "score": score, "xyxy": corners} for x, score, corners in boxes]
+            file.write(json.dumps({"input": name, "boxes": listed}) + "\n")
+        return
+    text, rows = (
+        inert if form == "csv" else str,
+        [["input", "label", "score", "left", "top", "right", "bottom"]],
+    )
+    for name, boxes in every:
+        cells = [
+            [text(x), f"{score:.4f}", *(f"{n:.1f}" for n in corners)] for x, score, corners in boxes
+        ]
+        rows += ([text(name), *each] for each in cells or [[""] * 6])
+    if form == "csv":
+        csv.writer(file, lineterminator="\n").writerows(rows)
+    else:
+        file.writelines(line + "\n" for line in aligned(rows, right=range(2, 7)))

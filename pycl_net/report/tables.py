@@ -1,25 +1,15 @@
-"""Layers, devices and epochs as lines of text."""
+"""Layers, devices and checks as lines of text."""
 
 from collections.abc import Iterator, Sequence
 
-from pycl_net.layers import Row
-from pycl_net.report.text import aligned
+from pycl_net.layers import Stack
+from pycl_net.recipes.checking import Check, Summary
 from pycl_net.runtime import DeviceStatus
-from pycl_net.training import Epoch
+from pycl_net.text import aligned
 
 
-def layer_table(rows: Sequence[Row]) -> Iterator[str]:
-    table = [["Name", "Layer", "Output", "Parameters", "Operations"]]
-    table += (
-        [row.name, repr(row.layer), str(row.shape), *_counts(row.parameters, row.operations)]
-        for row in rows
-    )
-    totals = sum(row.parameters for row in rows), sum(row.operations for row in rows)
-    return aligned([*table, ["Total", "", "", *_counts(*totals)]], right=(2, 3, 4))
-
-
-def _counts(*counts: int) -> list[str]:
-    return [f"{count:,}" if count else "" for count in counts]
+def layer_table(stack: Stack) -> Iterator[str]:
+    return aligned(stack.table(), right=(2, 3, 4))
 
 
 def device_table(devices: Sequence[DeviceStatus]) -> Iterator[str]:
@@ -40,17 +30,20 @@ def device_table(devices: Sequence[DeviceStatus]) -> Iterator[str]:
     return aligned(table, right=(0, 1, 6))
 
 
-def epoch_line(record: Epoch, epochs: int) -> str:
-    parts = [
-        f"Epoch {record['epoch']:>{len(str(epochs))}}/{epochs}",
-        _measured("train", record["train_loss"], record["train_accuracy"]),
+def summary_lines(summary: Summary) -> Iterator[str]:
+    yield f"Weights: {summary.weights / 2**20:,.2f} MB"
+    yield f"Training with SGD, batch {summary.batch_size}: {summary.step / 2**20:,.1f} MB"
+    if total := sum(seconds for _, seconds in summary.kernels):
+        rows = [
+            [f"{1e3 * x:.3f}", f"{x / total:.1%}", label]
+            for label, x in [*summary.kernels, ("Total", total)]
+        ]
+        yield ""
+        yield from aligned([["ms", "Share", "Kernel"], *rows], right=(0, 1))
+
+
+def check_table(checks: Sequence[Check]) -> Iterator[str]:
+    rows = [
+        [x.name, f"{x.norm:.2e}", f"{x.error:.1e}", "pass" if x.passed else "FAIL"] for x in checks
     ]
-    if record["validation_loss"] is not None:
-        parts.append(
-            _measured("validation", record["validation_loss"], record["validation_accuracy"])
-        )
-    return "   ".join([*parts, f"{record['seconds']:.2f} s"])
-
-
-def _measured(name: str, loss: float, accuracy: float | None) -> str:
-    return f"{name} loss {loss:.4f}" + ("" if accuracy is None else f", accuracy {accuracy:.2%}")
+    return aligned([["Tensor", "Gradient's norm", "Relative error", "Result"], *rows], right=(1, 2))

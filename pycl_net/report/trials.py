@@ -7,8 +7,8 @@ from importlib.metadata import version
 from pycl_net.compiler import Target
 from pycl_net.recipes.benchmark import Speed
 from pycl_net.recipes.workloads import Workload
-from pycl_net.report.text import plain
 from pycl_net.runtime import Device
+from pycl_net.text import plain
 from pycl_net.trials.selftest import TOLERANCE, Outcome
 
 _SPEED = "{:<9}{:>6}{:>12}{:>13}{:>10}{:>13}{:>13}".format

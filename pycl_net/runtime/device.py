@@ -1,6 +1,7 @@
 """The device that a caller holds."""
 
 import functools
+import gc
 import threading
 from dataclasses import dataclass
 from typing import Any
@@ -8,7 +9,7 @@ from typing import Any
 import pyopencl as cl
 from numpy.typing import NDArray
 
-from pycl_net.errors import DeviceError
+from pycl_net.errors import DeviceError, TooLargeError
 from pycl_net.runtime import fork
 from pycl_net.runtime.build import build
 from pycl_net.runtime.connection import Connection, failure
@@ -20,6 +21,7 @@ from pycl_net.runtime.selection import select
 from pycl_net.runtime.survey import diagnose
 
 PROGRAMS_KEPT = 32
+_WORTH_CHECKING = 1 << 24
 
 # Without it, two threads could each open a context of their own on one device.
 _opening = threading.Lock()
@@ -84,7 +86,19 @@ class Device:
         """The bytes that this process has not taken. OpenCL does not tell what others have."""
         return self.limits.memory - sum(buffer.size for buffer in list(self._connection.buffers))
 
+    def require(self, size_in_bytes: int) -> None:
+        """Refuse what cannot fit. A CPU's system would grant it, and then end the process."""
+        if size_in_bytes > self.free_memory:
+            gc.collect()
+        if size_in_bytes > self.free_memory:
+            raise TooLargeError(
+                f"{size_in_bytes:,} more bytes are needed, and {self.record.name} has "
+                f"{self.free_memory:,} left of {self.limits.memory:,}."
+            )
+
     def allocate(self, size_in_bytes: int) -> Buffer:
+        if _WORTH_CHECKING < size_in_bytes <= self.limits.largest_buffer:
+            self.require(size_in_bytes)
         return Buffer(self._connection, size_in_bytes)
 
     def write(

@@ -7,7 +7,7 @@ import numpy as np
 import pyopencl as cl
 from numpy.typing import NDArray
 
-from pycl_net.errors import DeviceError
+from pycl_net.errors import TooLargeError
 from pycl_net.runtime import fork
 from pycl_net.runtime.connection import Connection, failure
 
@@ -23,7 +23,7 @@ class Buffer:
         device = connection.device
         self.size = max(int(size), _SMALLEST_SIZE)
         if self.size > device.max_mem_alloc_size:
-            raise DeviceError(
+            raise TooLargeError(
                 f"A buffer of {self.size:,} bytes is needed, but the largest that {device.name} "
                 f"allows is {device.max_mem_alloc_size:,} bytes."
             )
@@ -33,7 +33,7 @@ class Buffer:
             else:
                 self.handle = self._in_device_memory(connection)
         except (MemoryError, cl.MemoryError, cl.RuntimeError) as error:
-            raise DeviceError(
+            raise TooLargeError(
                 f"{device.name} is out of memory: {self.size:,} more bytes are needed, "
                 f"and it has {device.global_mem_size:,} bytes in all."
             ) from error

@@ -1,7 +1,10 @@
-"""The trainer, with its optimizers, schedules and augmentation."""
+"""The trainer, with its optimizers, schedules, augmentation, measurers and checkpoints."""
 
-from pycl_net.training import schedules
+from pycl_net.training import measurers, schedules
 from pycl_net.training.augmentation import Augmentation
+from pycl_net.training.callbacks import Callback, Epoch, History, StopTraining
+from pycl_net.training.measurers import Measurer
+from pycl_net.training.measuring import measure
 from pycl_net.training.optimizers import (
     SGD,
     Adadelta,
@@ -12,7 +15,7 @@ from pycl_net.training.optimizers import (
     RMSprop,
     Step,
 )
-from pycl_net.training.trainer import Callback, Epoch, Trainer
+from pycl_net.training.trainer import Trainer
 
 __all__ = [
     "SGD",
@@ -23,9 +26,14 @@ __all__ = [
     "Augmentation",
     "Callback",
     "Epoch",
+    "History",
+    "Measurer",
     "Optimizer",
     "RMSprop",
     "Step",
+    "StopTraining",
     "Trainer",
+    "measure",
+    "measurers",
     "schedules",
 ]

@@ -2,19 +2,24 @@
 
 from dataclasses import dataclass
 
+import numpy as np
+from numpy.typing import NDArray
+
 from pycl_net import graph
 from pycl_net.checks import real, settle, whole
-from pycl_net.graph import Node, where_greater
+from pycl_net.graph import Node, Shape, where_greater
 from pycl_net.layers import Randomness
+from pycl_net.layers.moves import along, move
 
 
 @dataclass(frozen=True, kw_only=True)
 class Augmentation:
-    """Each example draws its own, anew in each epoch. They apply in this order.
+    """Each example draws its own, anew in each epoch. Boxes move with their pixels.
 
     Attributes:
-        shift: Move by up to this many pixels along each axis, repeating the edge.
+        shift: Move by up to this many pixels along each axis.
         crop: Keep a random part with at least this share of each side, and enlarge it again.
+        scale: Enlarge or shrink by a factor this far from 1 at most.
         flip: Mirror left and right, half of the time.
         vertical_flip: Mirror top and bottom, half of the time.
         brightness: Multiply by a factor this far from 1 at most.
@@ -24,6 +29,7 @@ class Augmentation:
 
     shift: int = 0
     crop: float = 1.0
+    scale: float = 0.0
     flip: bool = False
     vertical_flip: bool = False
     brightness: float = 0.0
@@ -33,15 +39,39 @@ class Augmentation:
     def __post_init__(self) -> None:
         settle(self, shift=whole("shift", self.shift, 0), cutout=whole("cutout", self.cutout, 0))
         settle(self, crop=real("crop", self.crop, above=0, most=1))
+        settle(self, scale=real("scale", self.scale, least=0, below=1))
         settle(self, brightness=real("brightness", self.brightness, least=0, most=1))
         settle(self, contrast=real("contrast", self.contrast, least=0, most=1))
 
-    def apply(self, x: Node, random: Randomness) -> Node:
-        if self.shift or self.crop < 1 or self.flip or self.vertical_flip:
-            x = self._move(x, random)
+    @property
+    def moves(self) -> bool:
+        return bool(self.shift or self._resizes or self.flip or self.vertical_flip)
+
+    @property
+    def _resizes(self) -> bool:
+        return self.crop < 1 or self.scale > 0
+
+    def draw(self, random: np.random.Generator, count: int, shape: Shape) -> NDArray[np.float32]:
+        """A move for each of so many examples. The host draws these, since boxes need them too."""
+        share = random.uniform(self.crop, 1, count) / (
+            1 + self.scale * random.uniform(-1, 1, count)
+        )
+        axes = []
+        for size, flip in (shape.height, self.vertical_flip), (shape.width, self.flip):
+            start = random.random(count) * (1 - share) * size
+            start += random.integers(-self.shift, self.shift + 1, count)
+            axes.append(along(size, share, start, random.random(count) < flip / 2))
+        return np.concatenate(axes, 1)
+
+    def apply(
+        self, x: Node, random: Randomness, moves: Node, member: int = 0, *, blank: bool = False
+    ) -> Node:
+        """What a move uncovers repeats the edge, or is `blank`, as it must be around boxes."""
+        if self.moves:
+            x = move(x, moves, member, smooth=self._resizes, fill=_mean(x) if blank else None)
         if self.brightness:
             x = x * random.between(1 - self.brightness, 1 + self.brightness)
-        mean = graph.sum_to(x) * (1 / x.shape.entry_size)
+        mean = _mean(x)
         if self.contrast:
             x = mean + (x - mean) * random.between(1 - self.contrast, 1 + self.contrast)
         if self.cutout:
@@ -55,30 +85,6 @@ class Augmentation:
             x = where_greater(self.cutout / 2, graph.maximum(rows, columns), mean, x)
         return x
 
-    def _move(self, x: Node, random: Randomness) -> Node:
-        share = random.between(self.crop, 1)
 
-        def source(index: Node, size: int, flip: bool) -> Node:
-            """Where each index along one axis takes its value from."""
-            if flip:
-                index = where_greater(random.uniform(), 0.5, size - 1 - index, index)
-            if self.crop < 1:
-                index = (index + 0.5) * share - 0.5 + random.uniform() * (1 - share) * size
-            if self.shift:
-                index = index + random.integer(-self.shift, self.shift)
-            return graph.minimum(graph.maximum(index, 0), size - 1)
-
-        rows = source(graph.position("height", x.shape), x.shape.height, self.vertical_flip)
-        columns = source(graph.position("width", x.shape), x.shape.width, self.flip)
-        if self.crop == 1:
-            return graph.resample(x, rows, columns)
-        top, left = graph.floor(rows), graph.floor(columns)
-        upper, lower = (
-            _blend(graph.resample(x, row, left), graph.resample(x, row, left + 1), columns - left)
-            for row in (top, top + 1)
-        )
-        return _blend(upper, lower, rows - top)
-
-
-def _blend(first: Node, second: Node, share: Node) -> Node:
-    return first + (second - first) * share
+def _mean(x: Node) -> Node:
+    return graph.sum_to(x) * (1 / x.shape.entry_size)

@@ -1,80 +1,48 @@
 """Steps and epochs."""
 
-import functools
 import math
-import time
+import os
 from collections import deque
-from collections.abc import Iterable
-from typing import Any, NoReturn, TypedDict
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from pycl_net import graph
 from pycl_net.checks import real, whole
-from pycl_net.compiler import Feeder, Floats, Plan, Results
+from pycl_net.compiler import Floats, Plan
 from pycl_net.data import Dataset
 from pycl_net.errors import DataError, DivergedError, SettingError
 from pycl_net.formats.model import Position
-from pycl_net.graph import Node
-from pycl_net.layers import KEYS, TARGETS, Randomness, Score
-from pycl_net.net import EXAMPLES, Net
+from pycl_net.layers import Randomness
+from pycl_net.layers.moves import moves_feed
+from pycl_net.net import Net, matching
+from pycl_net.team import Team
+from pycl_net.training import recipe
 from pycl_net.training.augmentation import Augmentation
+from pycl_net.training.callbacks import Callback, History
+from pycl_net.training.checkpoints import USUAL_SECONDS, Checkpoints
+from pycl_net.training.fitting import STEPS_AHEAD, Fit
+from pycl_net.training.gradients import Gradients
+from pycl_net.training.measurers import Measurer
+from pycl_net.training.measuring import Watch, as_measurers, with_usual
 from pycl_net.training.optimizers import Optimizer
 from pycl_net.training.schedules import Schedule
+from pycl_net.training.stepper import StepLoss, Stepper
 from pycl_net.training.updater import Updater
 
-_STEPS_AHEAD = 2
-"""How far the host leads the device: enough to keep it busy, and little enough to stop soon."""
-
-
-class Epoch(TypedDict):
-    """Accuracies are fractions. What was not measured is None."""
-
-    epoch: int
-    seconds: float
-    learning_rate: float
-    train_loss: float
-    train_accuracy: float | None
-    validation_loss: float | None
-    validation_accuracy: float | None
-
-
-class Callback:
-    """Subclass this to watch `fit`."""
-
-    def on_batch(self, epoch: int, score: Score) -> None:
-        """`score` covers the epoch's finished batches."""
-
-    def on_epoch(self, record: Epoch) -> None:
-        """The net holds the weights that were validated."""
-
-
-class StepLoss:
-    """A step's loss, which may still be on the device. `float` waits for it."""
-
-    def __init__(self, results: Results) -> None:
-        self._results = results
-
-    @property
-    def score(self) -> Score:
-        return Score(*self._results.numbers())
-
-    def __float__(self) -> float:
-        return self.score.loss
-
-    def __format__(self, specification: str) -> str:
-        return format(float(self), specification)
-
-    def __repr__(self) -> str:
-        return repr(float(self))
+Validation = Dataset | Sequence[Dataset] | Mapping[str, Dataset] | None
 
 
 class Trainer:
     """Trains a net. Shuffling, augmentation and dropout all follow from the net's seed.
 
     `clip_norm` limits the norm of all the gradients together. `average` is the decay of a moving
-    average of the weights, which `fit` validates and leaves in the net.
+    average of the weights, which `fit` validates and leaves in the net. `accumulate` computes each
+    batch in so many parts, for less memory.
+
+    With mpi4py's `communicator`, each rank gives the same data and computes a share of each batch.
+    Batch norm uses that share alone, unless `sync_batch_norm` is on.
     """
 
     def __init__(
@@ -87,119 +55,159 @@ class Trainer:
         augmentation: Augmentation | None = None,
         clip_norm: float | None = None,
         average: float | None = None,
+        accumulate: int = 1,
+        communicator: Any = None,
+        sync_batch_norm: bool = False,
     ) -> None:
-        if not isinstance(optimizer, Optimizer):
-            raise SettingError(
-                f"the optimizer is {optimizer!r}; give one such as pycl_net.SGD(0.05)"
-            )
-        if not (schedule is None or callable(schedule)):
-            raise SettingError(
-                f"the schedule is {schedule!r}; give one such as pycl_net.schedules.cosine()"
-            )
-        if not isinstance(augmentation, Augmentation | None):
-            raise SettingError(
-                f"the augmentation is {augmentation!r}; "
-                "give one such as pycl_net.Augmentation(flip=True)"
-            )
+        _check(optimizer, schedule, augmentation)
         if not net.members[0].trained.nodes:
             raise SettingError("the net has no weights to train; add a layer that is not frozen")
         net.loss.check_outputs(net.output_shape)
         self.net, self.optimizer, self.schedule = net, optimizer, schedule
-        self.batch_size = whole("batch_size", batch_size)
+        self.batch_size, self.team = whole("batch_size", batch_size), Team.of(communicator)
         self.learning_rate = optimizer.learning_rate
         """May be changed between steps."""
-        self.steps = self.epochs = 0
+        self.epochs = 0
         self.kept_epoch = 0
         """The epoch whose weights `fit` will leave in the net, if it ends now."""
-        self._augmentation = augmentation or Augmentation()
         clip_norm = None if clip_norm is None else real("clip_norm", clip_norm, above=0)
         average = None if average is None else real("average", average, least=0, below=1)
-        self._updaters = [
-            Updater(net, member, optimizer, clip_norm, average) for member in net.members
-        ]
-        self._plans: dict[bool, Plan] = {}
-        self._step_keys = np.random.default_rng([net.seed, 0, 0])
-        self._recent: deque[StepLoss] = deque(maxlen=_STEPS_AHEAD)
-        self._position = Position()
-        self._queued: deque[StepLoss] = deque()
-        """The steps of `fit` that its position does not count yet."""
+        augmentation, parts = augmentation or Augmentation(), whole("accumulate", accumulate)
+        self._settings = {"augmentation": augmentation, "clip_norm": clip_norm, "average": average}
+        self._team_settings = {"accumulate": parts, "sync_batch_norm": sync_batch_norm}
+        with self.team.failing_together():
+            self._join_team()
+            updaters = [
+                Updater(net, member, optimizer, clip_norm, average, accumulates=parts > 1)
+                for member in net.members
+            ]
+            stores = [updater.gradients for updater in updaters]
+            gradients = Gradients(
+                net,
+                stores,
+                augmentation,
+                self.batch_size,
+                parts,
+                self.team,
+                synchronise=sync_batch_norm,
+            )
+        self.stepper = Stepper(net, gradients, updaters, self.team)
+        self._random = np.random.default_rng([net.seed, 0, 0])
+        self._recent: deque[StepLoss] = deque()
+        self._fit: Fit | None = None
+
+    def _join_team(self) -> None:
+        """Every member starts from the leader's weights."""
+        net, team = self.net, self.team
+        if team.size == 1:
+            return
+        seed = team.leaders(net.seed)
+        net.seed = net.seed if net.seeded else seed
+        recipe.agree(team, self.recipe() | self.team_recipe())
+        net.set_weights(team.leaders(net.weights() if team.leads else {}))
+
+    @property
+    def steps(self) -> int:
+        return self.stepper.steps
 
     def step(self, x: ArrayLike, y: ArrayLike, progress: float | None = None) -> StepLoss:
         """One update, and the loss before it. The schedule applies if `progress` is given."""
-        x, y = self.net.check_batch(x, y)
-        if len(x) > self.batch_size:
+        examples, y = matching.batch(self.net, x, y)
+        if (count := len(y)) > self.batch_size:
             raise DataError(
-                f"the batch has {len(x)} examples, but the trainer's batch_size is "
+                f"the batch has {count} examples, but the trainer's batch_size is "
                 f"{self.batch_size}; give fewer, or use fit"
             )
-        loss = self._step(
-            x[:], y, self._step_keys.random(len(x), np.float32), progress, borrow=False
-        )
-        # Dropping a loss that is still on its way would wait for it.
+        gradients = self.stepper.gradients
+        draws = gradients.draw(self._random, self._random.random(count, np.float32))
+        pieces = gradients.pieces(np.arange(count), y, draws)
+        xs = (examples[piece.rows[0] : piece.rows[-1] + 1] for piece in pieces)
+        loss = self.stepper(xs, pieces, count, self.rate(progress), borrow=False)
         self._recent.append(loss)
+        # That one has finished, or else the host is far enough ahead to wait for it.
+        if len(self._recent) > STEPS_AHEAD and not math.isfinite(float(self._recent.popleft())):
+            self._recent.clear()
+            raise DivergedError(
+                f"the loss is not a finite number at step {self.steps - STEPS_AHEAD}; check that "
+                "batch for NaN, lower the learning rate, or normalise the inputs"
+            )
         return loss
 
     def fit(
+        self, train: Dataset, validate: Validation = None, epochs: int = 1, **more: Any
+    ) -> History:
+        """Train for `epochs`, over which the schedule runs, and return a record of each.
+
+        The other keywords are those of `prepare`.
+        """
+        with self.team.failing_together():
+            return self.run(self.prepare(train, validate, epochs, **more))
+
+    def prepare(
         self,
         train: Dataset,
-        validate: Dataset | None = None,
+        validate: Validation = None,
         epochs: int = 1,
         *,
         shuffle: bool = True,
         patience: int | None = None,
         start: Position | None = None,
         callbacks: Iterable[Callback] = (),
-    ) -> list[Epoch]:
-        """Train for `epochs`, over which the schedule runs, and return a record of each.
+        measurers: Iterable[Measurer] = (),
+        checkpoint: str | os.PathLike[str] | Checkpoints | None = None,
+        checkpoint_every: float = USUAL_SECONDS,
+        resume: bool = False,
+    ) -> Fit:
+        """Check and compile all that `fit` needs, and take up any checkpoint. No file is written.
 
         With `patience`, stop after that many epochs without a lower validation loss, and leave the
         best epoch's weights in the net. With `start`, skip the epochs and batches that it has done.
         """
-        epochs, callbacks = whole("epochs", epochs), list(callbacks)
-        if patience is not None and whole("patience", patience) and validate is None:
+        callbacks = list(callbacks)
+        measurers = as_measurers([*measurers, *(x for each in callbacks for x in each.measurers)])
+        given = _by_name(validate, [x.data for x in measurers if x.data is not train])
+        if patience is not None and whole("patience", patience) and not given:
             raise SettingError("early stopping watches the validation loss; give validation data")
-        self.net.adopt_classes(train)
-        if validate is not None:
-            self.net.check_data(validate)
+        if resume and checkpoint is None:
+            raise SettingError("resume needs a file to go on from; give checkpoint=PATH")
+        if not isinstance(checkpoint, Checkpoints | None):
+            checkpoint = Checkpoints(checkpoint, checkpoint_every, resume=resume, team=self.team)
 
-        history: list[Epoch] = []
-        lowest, best = math.inf, None
-        # The net takes its memory first, and the data may have some of the rest.
-        self.plans(train.targets())
-        feeder = self.net.feeder(train.x, stay=True)
-        checker = None if validate is None else self.net.feeder(validate.x, stay=True)
-        self._position = start or Position()
-        self.epochs = max(self.epochs, self._position.epochs)
-        for epoch in range(self._position.epochs + 1, epochs + 1):
-            began = time.perf_counter()
-            score = self._train_epoch(train, feeder, epochs, shuffle, callbacks)
-            weights, checked = self._check_epoch(train, validate, checker, epoch)
-            if not (patience and checked):
-                self.kept_epoch = epoch
-            elif checked.loss < lowest:
-                self.kept_epoch, lowest, best = epoch, checked.loss, weights
-            record = Epoch(
-                epoch=epoch,
-                seconds=time.perf_counter() - began,
-                learning_rate=self._rate((epoch - 1) / epochs),
-                train_loss=score.loss,
-                train_accuracy=score.accuracy,
-                validation_loss=checked.loss if checked else None,
-                validation_accuracy=checked.accuracy if checked else None,
-            )
-            history.append(record)
-            for callback in callbacks:
-                callback.on_epoch(record)
-            if patience and epoch - self.kept_epoch >= patience:
-                break
-        if best is not None:
-            self.net.set_weights(best)
-        return history
+        def tied_to(data: Dataset) -> list[Measurer]:
+            return [x for x in measurers if x.data is data]
+
+        net, team = self.net, self.team
+        watch, sets = Watch(net, net.adopt(train), tied_to(train), team), {}
+        for name, data in given.items():
+            own = with_usual(net, data, [] if data is train else tied_to(data))
+            sets[name] = Watch(net, net.check_data(data), own, team)
+        return Fit(
+            trainer=self,
+            train=watch,
+            sets=sets,
+            epochs=whole("epochs", epochs),
+            shuffle=shuffle,
+            patience=patience,
+            position=start or Position(),
+            callbacks=callbacks,
+            checkpoints=checkpoint,
+        )
+
+    def run(self, fit: Fit) -> History:
+        self._fit = fit
+        try:
+            with self.team.failing_together():
+                return fit.run()
+        finally:
+            self._fit = None
+            with self.net.lock:
+                for plan in [*self.stepper.gradients.plans.values(), *self.net.plans()]:
+                    plan.forget_uploads()
 
     def use_average(self) -> None:
         """Put the moving average of the weights in the net, until the next step."""
         with self.net.lock:
-            for updater in self._updaters:
+            for updater in self.stepper.updaters:
                 updater.hold_average()
 
     def pause(self) -> Position:
@@ -207,18 +215,30 @@ class Trainer:
 
         Until the next step, the net holds the weights to deploy.
         """
-        position = functools.reduce(_after, self._queued, self._position)
-        self.use_average()
-        if not (math.isfinite(position.score.total_loss) and _all_finite(self.net.weights())):
-            _diverged(
-                None, f"the net's values are not finite numbers in epoch {position.epochs + 1}"
-            )
-        return position
+        if self._fit is None:
+            raise SettingError("pause is for the callbacks of fit")
+        return self._fit.pause()
+
+    def augmented(self, data: Dataset) -> tuple[Floats, NDArray[Any]]:
+        """A batch of a set's first examples, as the net might see them, and their targets."""
+        gradients, net, random = self.stepper.gradients, self.net, np.random.default_rng(0)
+        rows = np.arange(min(len(data), net.runner.largest_batch))
+        draws = gradients.draw(random, random.random(len(rows), np.float32))
+        targets, feeds = gradients.feeds(rows, data.targets(), draws)
+        (results,) = net.runner.run(
+            ("augmented", self._settings["augmentation"]),
+            lambda x: [gradients.augmented(x, Randomness(), moves_feed(len(net.members)))],
+            net.runner.feeder(data.x[rows]),
+            [slice(0, len(rows))],
+            lambda _: feeds,
+        )
+        return results[0], targets
 
     def profile(self) -> list[tuple[str, float]]:
         """The seconds that each kernel takes for the last step's gradients."""
         with self.net.lock:
-            plan, stores = [*self._plans.values()][-1], [each.fixed for each in self.net.members]
+            plan = [*self.stepper.gradients.plans.values()][-1]
+            stores = [member.fixed for member in self.net.members]
             statistics, seconds = [store.read() for store in stores], plan.profile()
             for store, before in zip(stores, statistics, strict=True):
                 store.write(before)
@@ -226,129 +246,72 @@ class Trainer:
 
     def plans(self, y: NDArray[Any]) -> list[Plan]:
         """All that a step on such targets runs."""
-        return [self._gradient_plan(y), *(updater.plan for updater in self._updaters)]
+        return [self.stepper.gradients.plan(y), *(x.plan for x in self.stepper.updaters)]
 
-    def _rate(self, progress: float | None) -> float:
+    def rate(self, progress: float | None) -> float:
         if progress is None or self.schedule is None:
             return self.learning_rate
         return self.learning_rate * real("the schedule's factor", self.schedule(progress), least=0)
 
-    def _check_epoch(
-        self, train: Dataset, validate: Dataset | None, checker: Feeder | None, epoch: int
-    ) -> tuple[dict[str, Floats], Score | None]:
-        """The weights to deploy and their validation score, unless they have gone wrong."""
-        self.use_average()
-        # A step's loss is from before its update, so it cannot tell that the last one went wrong.
-        weights = self.net.weights()
-        problem = f"the net's values are not finite numbers after epoch {epoch}"
-        if not _all_finite(weights):
-            _diverged(train, problem)
-        if validate is None or checker is None:
-            return weights, None
-        score = self.net.score(checker, validate.targets())
-        if not math.isfinite(score.loss):
-            _diverged(validate, problem)
-        return weights, score
+    def recipe(self) -> dict[str, str]:
+        """What must be the same for a run to be resumed."""
+        schedule = self.schedule or (lambda _: 1)
+        factors = (real("the schedule's factor", schedule(x), least=0) for x in (0, 0.2, 0.6, 0.95))
+        settings = {
+            "seed": self.net.seed,
+            "optimizer": self.optimizer,
+            "batch_size": self.batch_size,
+            "schedule": self.schedule and getattr(schedule, "__qualname__", "").split(".")[0],
+            "the schedule's factors": ", ".join(f"{factor:.4g}" for factor in factors),
+            **self._settings,
+        }
+        return {name: str(value) for name, value in settings.items()} | recipe.of_net(self.net)
 
-    def _train_epoch(
-        self, data: Dataset, feeder: Feeder, epochs: int, shuffle: bool, callbacks: list[Callback]
-    ) -> Score:
-        """The rest of the one that the position is in."""
-        self.epochs += 1
-        random = np.random.default_rng([self.net.seed, 1, self.epochs])
-        keys = random.random(len(data), np.float32)
-        order = random.permutation(len(data)) if shuffle else None
-        size, done = self.batch_size, self._position.epochs
-        count = math.ceil(len(data) / size)
-        numbers = range(self._position.batches, count)
+    def team_recipe(self) -> dict[str, str]:
+        """What the members of a team must also have in common."""
+        settings = {**self._team_settings, "the device's vector width": self.net.target.lanes}
+        return {name: str(value) for name, value in settings.items()}
 
-        def rows(number: int) -> Any:
-            run = slice(number * size, (number + 1) * size)
-            return run if order is None else order[run]
+    def state(self) -> tuple[dict[str, Floats], dict[str, Any]]:
+        """Its arrays and its numbers, while the net holds the average."""
+        arrays = {name: x for each in self.stepper.updaters for name, x in each.state().items()}
+        return arrays, {"steps": self.steps, "rate": self.learning_rate, "kept": self.kept_epoch}
 
-        def catch_up(lead: int) -> None:
-            while len(self._queued) > lead:
-                position = self._position = _after(self._position, self._queued.popleft())
-                if not math.isfinite(position.score.total_loss):
-                    moment = f"at step {position.batches} of epoch {done + 1}"
-                    _diverged(data, f"the loss is not a finite number {moment}")
-                for callback in callbacks:
-                    callback.on_batch(done + 1, position.score)
+    def restore(self, arrays: Mapping[str, Floats], numbers: Mapping[str, Any]) -> None:
+        self.stepper.steps, self.learning_rate = numbers["steps"], numbers["rate"]
+        self.kept_epoch = numbers["kept"]
+        for updater in self.stepper.updaters:
+            updater.restore(arrays, stepped=self.steps > 0)
 
-        self._queued.clear()
-        for number, x in zip(numbers, feeder.batches(map(rows, numbers)), strict=True):
-            batch, progress = rows(number), (done + number / count) / epochs
-            self._queued.append(
-                self._step(x, data.targets()[batch], keys[batch], progress, borrow=True)
-            )
-            catch_up(_STEPS_AHEAD)
-        catch_up(0)
-        score, self._position = self._position.score, Position(done + 1)
-        return score
 
-    def _step(
-        self,
-        x: object,
-        y: NDArray[Any],
-        keys: NDArray[Any],
-        progress: float | None,
-        *,
-        borrow: bool,
-    ) -> StepLoss:
-        rate = self._rate(progress)
-        with self.net.lock:
-            plan = self._gradient_plan(y)
-            for updater in self._updaters:
-                updater.release_average()
-            uploads = plan.upload({EXAMPLES: x, TARGETS: y, KEYS: keys}, borrow=borrow)
-            plan.run(len(y))
-            self.steps += 1
-            for updater in self._updaters:
-                updater.update(rate, self.steps, len(y))
-            return StepLoss(plan.download(uploads))
-
-    def _gradient_plan(self, y: NDArray[Any]) -> Plan:
-        net, kind = self.net, self.net.loss.takes_labels(y)
-        if kind in self._plans:
-            return self._plans[kind]
-        x, targets = (
-            graph.feed(EXAMPLES, net.stack.input_shape),
-            net.loss.targets_feed(y, net.output_shape),
+def _check(optimizer: Any, schedule: Any, augmentation: Any) -> None:
+    if not isinstance(optimizer, Optimizer):
+        raise SettingError(f"the optimizer is {optimizer!r}; give one such as pycl_net.SGD(0.05)")
+    if not (schedule is None or callable(schedule)):
+        raise SettingError(
+            f"the schedule is {schedule!r}; give one such as pycl_net.schedules.cosine()"
         )
-        random, outputs = Randomness(), []
-        updates: dict[Node, Node] = {}
-        for member, updater in zip(net.members, self._updaters, strict=True):
-            traced = net.stack.trace(
-                self._augmentation.apply(x, random), member.variables, random, updates
-            )
-            outputs.append(traced[net.stack.rows[-1].name])
-            terms = net.loss.terms(outputs[-1], targets)
-            totals = terms.totals()
-            weights = member.trained.nodes
-            found = graph.gradients(terms.loss, list(weights.values()), terms.share())
-            updates |= {
-                updater.gradients.nodes[name]: found[node]
-                for name, node in weights.items()
-                if node in found
-            }
-        if len(outputs) > 1:
-            totals = net.loss.terms(net.loss.agree(outputs), targets).totals()
-        self._plans[kind] = Plan(net.device, net.target, self.batch_size, totals, updates)
-        return self._plans[kind]
+    if not isinstance(augmentation, Augmentation | None):
+        raise SettingError(
+            f"the augmentation is {augmentation!r}; "
+            "give one such as pycl_net.Augmentation(flip=True)"
+        )
 
 
-def _after(position: Position, step: StepLoss) -> Position:
-    return Position(position.epochs, position.batches + 1, position.score + step.score)
-
-
-def _all_finite(weights: dict[str, Floats]) -> bool:
-    return all(np.isfinite(array).all() for array in weights.values())
-
-
-def _diverged(data: Dataset | None, problem: str) -> NoReturn:
-    # Looking for bad input only now costs a healthy run nothing.
-    if data is not None:
-        data.check_finite()
-    raise DivergedError(
-        f"{problem}; lower the learning rate, normalise the inputs or clip the gradients"
+def _by_name(validate: Any, measured: list[Dataset]) -> dict[str, Dataset]:
+    """The validation sets, and after them any others that have measurers."""
+    named = dict(validate) if isinstance(validate, Mapping) else {}
+    if "train" in named or "validation" in list(named)[1:]:
+        raise SettingError("no validation set can be called train, nor a later one validation")
+    is_list = isinstance(validate, list | tuple) and all(isinstance(x, Dataset) for x in validate)
+    listed = (
+        []
+        if validate is None or isinstance(validate, Mapping)
+        else validate
+        if is_list
+        else [validate]
     )
+    for data in [*listed, *measured]:
+        if not any(data is known for known in named.values()):
+            named[f"validation{len(named) + 1}" if named else "validation"] = data
+    return named

@@ -87,7 +87,8 @@ def _windows() -> list[Node]:
     pools = [pool(x, _square(3, 2, 1)) for pool in (graph.max_pool, graph.sum_pool)]
     rows = graph.position("height", x.shape) + graph.floor(graph.feed(KEYS) * 3)
     moved = graph.resample(x, rows, 4 - graph.position("width", x.shape))
-    return [*_with_gradients(graph.upsample(graph.concatenate(pools), 2, 1), x), moved]
+    joined = graph.reshape(graph.concatenate(pools), Shape(BATCH, 4, 3, 6))
+    return [*_with_gradients(graph.upsample(joined, 2, 1), x), moved]
 
 
 def _sums() -> list[Node]:
@@ -96,6 +97,15 @@ def _sums() -> list[Node]:
     largest = graph.max_channel(means)
     loss = graph.log(graph.sum_to(graph.exp(means - largest))) + graph.detach(largest)
     return [*_with_gradients(loss, x), graph.winner(largest), graph.channel_sum(loss)]
+
+
+def _shared() -> list[Node]:
+    def as_if_two_were_alike(values: Any) -> None:
+        values *= 2
+
+    x = _image(5, 2, 3)
+    mean = graph.team_sum(graph.channel_moments(x)[0] * 0.3, as_if_two_were_alike)
+    return _with_gradients(graph.tanh(x - per_channel(mean, x.shape)), x)
 
 
 def _prediction() -> list[Node]:
@@ -120,6 +130,7 @@ CASES = [
     Case("elementwise functions", _functions),
     Case("pools and moves", _windows),
     Case("sums and batch norm", _sums, {"cores": 64}),
+    Case("sums on the host", _shared),
     Case("dense", _convolution((3, 2, 3), 10, Window(Slide(2), Slide(3)))),
     Case("dense, large tiles", _convolution((64, 1, 1), 64, _square(1)), {"cores": 1}, 125, 3),
     Case("dense, long sums", _convolution((2000, 1, 1), 3, _square(1)), {"cores": 64}, 3, 1),

@@ -28,8 +28,16 @@ ELEMENTWISE: dict[str, Callable[..., Any]] = {
 
 def evaluate(outputs: Sequence[Node], given: Mapping[str, Any], examples: int) -> list[Array]:
     """`given` has the feeds and the scalars."""
-    values: dict[Node, Array] = {}
-    for node in ancestry(outputs):
+    values = evaluate_all(outputs, given, examples, {})
+    return [values[node] for node in outputs]
+
+
+def evaluate_all(
+    outputs: Sequence[Node], given: Mapping[str, Any], examples: int, known: Mapping[Node, Array]
+) -> dict[Node, Array]:
+    """Every node's value. `known` has the variables', and any others that need no working out."""
+    values = dict(known)
+    for node in (node for node in ancestry(outputs) if node not in known):
         shape = node.shape._replace(entries=examples) if node.shape.batched else node.shape
         inputs = [values[source] for source in node.inputs]
         if node.operation in ("feed", "scalar", "examples"):
@@ -42,7 +50,7 @@ def evaluate(outputs: Sequence[Node], given: Mapping[str, Any], examples: int) -
         else:
             value = OTHERS[node.operation](node.detail, shape, *inputs)
         values[node] = np.broadcast_to(np.asarray(value, np.float64), shape)
-    return [values[node] for node in outputs]
+    return values
 
 
 def _taps(window: Window, small: Sequence[int]) -> Iterator[tuple[int, int, tuple[Any, ...]]]:
@@ -150,6 +158,11 @@ def _uniform(stream: int, shape: Shape, keys: Array) -> Array:
     return np.asarray((scramble(bits ^ places) >> 8) / 2**24)
 
 
+def _team_sum(add_up: Callable[[Array], None], _: Shape, values: Array) -> Array:
+    add_up(total := values.copy())
+    return total
+
+
 def _by_channel(statistic: Callable[..., Array]) -> Callable[..., Array]:
     return lambda _, shape, x, *__: statistic(x, (0, 2, 3)).reshape(shape)
 
@@ -161,7 +174,9 @@ OTHERS: dict[str, Callable[..., Any]] = {
     "uniform": _uniform,
     "per_channel": lambda _, shape, values: values.reshape(1, -1, 1, 1),
     "region": _region,
+    "reshape": lambda _, shape, x: x.reshape(shape),
     "resample": _resample,
+    "team_sum": _team_sum,
     "max_pool": lambda window, shape, x: _contenders(window, x, shape).max(0),
     "max_channel": lambda _, shape, x: x.max(1, keepdims=True),
     "sum_pool": lambda window, shape, x: _contenders(window, x, shape, 0).sum(0),

@@ -11,7 +11,6 @@ from hypothesis import strategies as st
 from PIL import Image
 
 import pycl_net as pn
-from pycl_net.data import readers
 
 X = np.random.default_rng(0).integers(256, size=(5, 3, 3, 7), dtype=np.uint8)
 Y = np.array([3, 0, 360, 1, 2])
@@ -72,11 +71,10 @@ def test_reading(tmp_path, write, zipped, on_demand):
 
 
 @WRITERS
-def test_a_large_set_stays_in_its_file_and_trains_alike(tmp_path, write, monkeypatch):
+def test_a_large_set_stays_in_its_file_and_trains_alike(tmp_path, write):
     path, _ = write(tmp_path)
     small = pn.load_dataset(path)
-    monkeypatch.setattr(readers, "LARGEST_IN_MEMORY", X.size - 1)
-    large, losses = pn.load_dataset(path), []
+    large, losses = pn.load_dataset(path, memory=0), []
     assert [isinstance(data.x, np.ndarray) for data in (small, large)] == [True, False]
     for data in small, large:
         net = pn.Net([pn.Input(3, 3, 7), pn.Normalization.fit(data), pn.Dense(361)], seed=0)

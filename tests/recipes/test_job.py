@@ -49,7 +49,9 @@ def test_an_interrupted_run_leaves_its_best_epoch(job, tmp_path):
 
 
 def test_a_folder_that_vanishes_fails_the_run(job, tmp_path):
-    prepared = job(X.argmax(1))
-    shutil.rmtree(tmp_path)
+    class Remove(pn.Callback):
+        def on_start(self, history):
+            shutil.rmtree(tmp_path)
+
     with pytest.raises(SaveError, match="epoch 1"):
-        prepared.run()
+        job(X.argmax(1)).run([Remove()])

@@ -2,9 +2,10 @@
 
 from typing import Any
 
+from pycl_net.data.request import AnyPath
 from pycl_net.formats import deepcl_netdef
 from pycl_net.recipes.deepcl.options import TrainOptions
-from pycl_net.recipes.settings import AnyPath, Settings
+from pycl_net.recipes.settings import Settings
 
 
 def native_settings(options: TrainOptions, train: AnyPath, validate: AnyPath | None) -> Settings:

@@ -28,7 +28,7 @@ def predict(options: PredictOptions, stdin: BinaryIO, stdout: BinaryIO) -> None:
     shape, batches = _from_file(options) if options.inputfile else _from_stream(stdin, options)
     weights = as_path(options.weightsfile)
     net = load(weights, device=options.device(), input_shape=shape)
-    net.check_examples(np.empty((0, *shape)))
+    net.predict(np.empty((0, *shape)))
     layer = _layer(net, options)
     path = as_path(options.outputfile)
     if options.outputfile and (path.is_file() or not path.exists()):

@@ -3,9 +3,11 @@
 import logging
 import time
 from collections.abc import Iterable
+from contextlib import nullcontext
 from dataclasses import replace
 from pathlib import Path
 
+from pycl_net.atomic import exclusively
 from pycl_net.checks import reals
 from pycl_net.data import Dataset, load_dataset
 from pycl_net.data.files import as_path
@@ -58,7 +60,7 @@ class Training(Callback):
         if not model and options.weightsinitializer == "uniform":
             self._scale_first_weights()
         self.start = self._completed(model.position if model and model.position else Position())
-        self.net.adopt_classes(self.train)
+        self.train = self.net.adopt(self.train)
         if self.test:
             self.net.check_data(self.test)
         self.trainer = self._make_trainer()
@@ -119,14 +121,15 @@ class Training(Callback):
         if self.start.epochs >= self.options.numepochs:
             logger.info("%d epochs are done; raise numepochs to train on", self.start.epochs)
             return []
-        return self.trainer.fit(
-            self.train,
-            self.test,
-            self.options.numepochs,
-            shuffle=False,
-            start=self.start,
-            callbacks=[self, *callbacks],
-        )
+        with exclusively(self._file.path) if self._file else nullcontext():
+            return self.trainer.fit(
+                self.train,
+                self.test,
+                self.options.numepochs,
+                shuffle=False,
+                start=self.start,
+                callbacks=[self, *callbacks],
+            )
 
     def on_batch(self, epoch: int, score: Score) -> None:
         self._console.on_batch(epoch, score)

@@ -3,13 +3,13 @@
 import logging
 from dataclasses import replace
 
-from pycl_net.atomic import write_atomically
-from pycl_net.errors import Error, NetError
+from pycl_net.atomic import set_aside, write_atomically
+from pycl_net.errors import Error, NetError, SaveError
 from pycl_net.formats import deepcl_netdef, deepcl_weights, model_file
 from pycl_net.formats.model import Model
 from pycl_net.layers import CrossEntropy, Layer, Normalization, Stack
 from pycl_net.recipes.deepcl.options import TrainOptions
-from pycl_net.recipes.outputs import SaveError, checked_output, set_aside
+from pycl_net.recipes.outputs import checked_output
 
 logger = logging.getLogger("pycl_net")
 

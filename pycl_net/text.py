@@ -1,6 +1,9 @@
 """Aligned columns, and users' text made safe for terminals and spreadsheets."""
 
-from collections.abc import Container, Iterator, Sequence
+import csv
+import io
+from collections.abc import Container, Iterable, Iterator, Sequence
+from typing import BinaryIO
 
 from rich.cells import cell_len
 
@@ -16,6 +19,13 @@ def inert(text: str) -> str:
     """A CSV cell that no spreadsheet takes for a formula."""
     text = plain(text)
     return "'" + text if text.lstrip().startswith(("=", "+", "-", "@")) else text
+
+
+def write_csv(file: BinaryIO, rows: Iterable[Sequence[str]]) -> None:
+    """Of cells that are all text."""
+    text = io.StringIO()
+    csv.writer(text, lineterminator="\n").writerows(map(inert, row) for row in rows)
+    file.write(text.getvalue().encode())
 
 
 def aligned(rows: Sequence[Sequence[str]], right: Container[int] = ()) -> Iterator[str]:

@@ -1,0 +1,92 @@
+"""Numbers as people and spreadsheets write them."""
+
+import re
+from collections.abc import Iterable
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+MISSING = "", "?", "na", "n/a", "#n/a", "nan", "null", "<na>", "\\n"
+"""In lower case."""
+_ALSO_MISSING = "-", "--", "\N{EN DASH}", "\N{EM DASH}", ".", "none"
+"""Among numbers. As text, these may mean something."""
+
+_MINUS = "-\N{MINUS SIGN}("
+_CURRENCY = "[$€£¥₹]?[ \xa0]?"
+_GAPS = " \xa0\u202f'\N{RIGHT SINGLE QUOTATION MARK}"
+
+
+def _grammar(point: str, group: str) -> str:
+    whole = f"([0-9]+|[1-9][0-9]{{0,2}}([{group}{_GAPS}][0-9]{{3}})+)"
+    number = f"({whole}([{point}][0-9]*)?|[{point}][0-9]+)([eE][+-]?[0-9]+)?"
+    return f"^[{_MINUS}+]?{_CURRENCY}-?{number}[ \xa0]?[$€£¥₹%]?\\)?$"
+
+
+_GRAMMARS = {".": _grammar(".", ","), ",": _grammar(",", ".")}
+
+
+def is_missing(cell: str) -> bool:
+    return cell.lower() in MISSING
+
+
+def looks_numeric(cell: str) -> bool:
+    return any(re.match(grammar, cell) for grammar in _GRAMMARS.values())
+
+
+def evident_mark(cells: Iterable[str]) -> str | None:
+    """The decimal mark that more of these cells need."""
+    lead = sum(
+        bool(re.match(_GRAMMARS["."], cell)) - bool(re.match(_GRAMMARS[","], cell))
+        for cell in cells
+        if "." in cell or "," in cell
+    )
+    return "." if lead > 0 else "," if lead < 0 else None
+
+
+class AmbiguousError(Exception):
+    """Its argument is the row of a number such as 1,234, in a column with no other clue."""
+
+
+def parse(
+    cells: Any, decimal: str | None, hint: str | None, *, point_is_usual: bool
+) -> tuple[NDArray[np.float64], NDArray[np.bool_]]:
+    """An Arrow column's numbers, with NaN for the rest; and where there is text in place of one.
+
+    `decimal` is the mark that the user named, and `hint` the one that other columns show.
+    """
+    import pyarrow as pa
+    import pyarrow.compute as pc
+
+    def mask(condition: Any) -> NDArray[np.bool_]:
+        return np.asarray(condition.to_numpy(zero_copy_only=False))
+
+    def floats(texts: Any, usable: NDArray[np.bool_]) -> NDArray[np.float64]:
+        values = np.full(len(texts), np.nan)
+        values[usable] = pc.cast(texts if usable.all() else texts.filter(usable), pa.float64())
+        return values
+
+    plain = all(re.fullmatch(r"[-+.0-9eE]*", cell) for cell in cells[:20].to_pylist())
+    if plain and (decimal or hint or "." * point_is_usual) == ".":
+        try:
+            values = floats(cells, mask(pc.binary_length(cells)) > 0)
+            return values, np.isinf(values)
+        except pa.ArrowInvalid:
+            pass
+
+    fits = {mark: mask(pc.match_substring_regex(cells, _GRAMMARS[mark])) for mark in _GRAMMARS}
+    lead = int(fits["."].sum()) - int(fits[","].sum())
+    mark = decimal or ("." if lead > 0 else "," if lead < 0 else hint)
+    if mark is None:
+        unclear = fits["."] & mask(
+            pc.match_substring_regex(cells, "," if point_is_usual else "[.,]")
+        )
+        if unclear.any():
+            raise AmbiguousError(int(unclear.argmax()))
+        mark = "."
+    bare = pc.replace_substring_regex(cells, f"[^-0-9eE{mark}]|^-", "")
+    values = floats(pc.replace_substring(bare, ",", "."), fits[mark])
+    values[mask(pc.match_substring_regex(cells, f"^[{_MINUS}]"))] *= -1
+    values[mask(pc.ends_with(cells, "%"))] /= 100
+    missing = mask(pc.is_in(pc.utf8_lower(cells), pa.array(MISSING + _ALSO_MISSING)))
+    return values, ~(missing | np.isfinite(values))

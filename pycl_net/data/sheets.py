@@ -1,0 +1,241 @@
+"""A CSV or TSV file as named columns of text, which Arrow reads."""
+
+import csv
+import functools
+import io
+import itertools
+import logging
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from pycl_net.data import naming, numerals
+from pycl_net.data.files import open_content, open_text
+from pycl_net.data.request import Request
+from pycl_net.data.sheet_layout import Row, find_layout, rows_of
+from pycl_net.errors import DataError
+
+logger = logging.getLogger("pycl_net")
+
+Selector = str | int | Sequence[str | int] | None
+Numbers = tuple[NDArray[np.float64], NDArray[np.bool_]]
+
+LONGEST_LINE = 1 << 24
+_SAMPLE_LINES, _SAMPLE_CHARACTERS = 200, 1 << 17
+
+
+def recognises(start: bytes) -> bool:
+    """Text that is not a web page. Two-byte text counts, so that the error can name its cause."""
+    if re.match(rb"(?i)\s*<(!doctype|html|\?xml)", start):
+        return False
+    return start[:2] in (b"\xff\xfe", b"\xfe\xff") or not re.search(rb"[\0-\x08]", start)
+
+
+class Sheet:
+    """Without a header, the columns are called 0, 1 and so on."""
+
+    def __init__(self, path: Path, request: Request, known: Iterable[str]) -> None:
+        self.path, self._request = path, request
+        with open_text(path, request.encoding) as text:
+            lines = _first_lines(self._lines(text))
+        layout = self._layout = find_layout(lines, path, request.separator, request.header, known)
+        for title in layout.titles[:3]:
+            shown = " ".join(title.cells).strip()[:60]
+            logger.info("%s, line %d is taken for a title: %s", path, title.first_line, shown)
+        self.headed = layout.header is not None
+        padded = layout.separator == " " or any(re.search(r'[,;|\t] +"', line) for line in lines)
+        columns = self._columns(tidy_first=padded)
+        header = layout.header or [""] * layout.width
+        # Spreadsheets save empty columns beside a table too.
+        kept = [n for n, name in enumerate(header) if name or _has_text(columns[n])]
+        self.names = [header[n] or str(number) for number, n in enumerate(kept)]
+        self.unnamed = {number for number, n in enumerate(kept) if not header[n]}
+        self.columns = [columns[n] for n in kept]
+        if not self.columns or not len(self):
+            raise DataError(f"{path} has a header but no rows of data; check the file")
+        self._hint = numerals.evident_mark(x for row in layout.sample for x in row.cells)
+        self._numbers: dict[int, Numbers] = {}
+        self._places: dict[str, list[int]] = {}
+        for number, name in enumerate(self.names):
+            self._places.setdefault(_key(name), []).append(number)
+
+    def __len__(self) -> int:
+        return len(self.columns[0])
+
+    def find(self, name: str) -> int | None:
+        found = self._places.get(_key(name), [])
+        found = [n for n in found if self.names[n] == name] or found
+        if len(found) > 1:
+            raise DataError(f"{self.path} has {len(found)} columns called {name!r}; rename them")
+        return found[0] if found else None
+
+    def select(self, selector: Selector, option: str) -> list[int]:
+        """Columns by name or by index from 0, in a list or joined by commas."""
+        if selector is None:
+            return []
+        if isinstance(selector, str) and "," in selector and self.find(selector) is None:
+            selector = selector.split(",")
+        found = []
+        for each in [selector] if isinstance(selector, str | int) else selector:
+            number, count = self.find(each) if isinstance(each, str) else None, len(self.names)
+            if number is None and re.fullmatch(r"\s*-?[0-9]{1,9}\s*", str(each)):
+                number = int(each) % count if -count <= int(each) < count else None
+            if number is None:
+                raise DataError(f"{option}: {self.path} has no column {each!r}; {self.choices()}")
+            found.append(number)
+        return list(dict.fromkeys(found))
+
+    def choices(self) -> str:
+        if self.headed:
+            return f"its columns are {naming.listed(self.names)}"
+        return f"it seems to have no header, so its columns are 0 to {len(self.names) - 1}"
+
+    def numbers(self, column: int) -> Numbers:
+        """The column's numbers, with NaN for the rest; and where there is text in place of one."""
+        if column not in self._numbers:
+            try:
+                self._numbers[column] = numerals.parse(
+                    self.columns[column],
+                    self._request.decimal,
+                    self._hint,
+                    point_is_usual=self._layout.separator != ";",
+                )
+            except numerals.AmbiguousError as error:
+                raise self.error(
+                    error.args[0],
+                    column,
+                    "could have a decimal mark or a thousands mark; "
+                    "say which is the decimal one with --decimal . or --decimal ,",
+                ) from None
+        return self._numbers[column]
+
+    def only_numbers(self, column: int, remedy: str = "") -> NDArray[np.float64]:
+        values, text = self.numbers(column)
+        if (wrong := text | (np.abs(values) > np.finfo(np.float32).max)).any():
+            raise self.error(int(wrong.argmax()), column, f"is no usable number; mend it{remedy}")
+        return values
+
+    def words(self, column: int) -> tuple[NDArray[np.intp], list[str]]:
+        """Each row's number among the column's distinct texts, and those as they are first spelled.
+
+        Letter case makes no difference, and all the ways to leave a cell out become "".
+        """
+        encoded = self.columns[column].dictionary_encode()
+        numbers: dict[str, int] = {}
+        spellings: list[str] = []
+        merged = []
+        for word in encoded.dictionary.to_pylist():
+            spelling = "" if numerals.is_missing(word) else word
+            merged.append(numbers.setdefault(naming.folded(spelling), len(numbers)))
+            if len(numbers) > len(spellings):
+                spellings.append(spelling)
+        return np.array(merged, np.intp)[encoded.indices.to_numpy()], spellings
+
+    def error(self, row: int, column: int, problem: str) -> DataError:
+        line = next(itertools.islice(self._rows(), row, None)).first_line
+        cell = self.columns[column][row].as_py()[:60]
+        return DataError(
+            f"{self.path}, line {line}, column {self.names[column]}: {cell!r} {problem}"
+        )
+
+    def _lines(self, text: io.TextIOBase) -> Iterator[str]:
+        for line in iter(lambda: text.readline(LONGEST_LINE), ""):
+            if len(line) == LONGEST_LINE:
+                raise DataError(f"{self.path} has a line of over {LONGEST_LINE:,} characters")
+            yield line
+
+    def _rows(self) -> Iterator[Row]:
+        """The rows of data, slowly, with their lines' numbers."""
+        layout = self._layout
+        with open_text(self.path, self._request.encoding) as text:
+            lines = (
+                x if n >= layout.skipped_lines else "\n" for n, x in enumerate(self._lines(text))
+            )
+            for row in rows_of(lines, layout.separator, self.path):
+                if len(row.cells) < layout.width or any(row.cells[layout.width :]):
+                    raise DataError(
+                        f"{self.path}, line {row.first_line}: it has {len(row.cells)} cells "
+                        f"between {layout.separator!r}, but most rows have {layout.width}; "
+                        "mend it, or name another --separator"
+                    )
+                if row.cells != layout.header:
+                    yield row._replace(cells=row.cells[: layout.width])
+
+    def _columns(self, *, tidy_first: bool) -> list[Any]:
+        import pyarrow as pa
+        import pyarrow.compute as pc
+
+        layout = self._layout
+        if not tidy_first:
+            try:
+                with open_content(self.path) as content:
+                    columns = _parse(
+                        content,
+                        layout.width,
+                        layout.separator,
+                        skip_rows=layout.skipped_lines,
+                        encoding=self._request.encoding or "utf8",
+                    )
+                # A quotation that is never closed would swallow the rest, and files that were
+                # joined have their header again.
+                again = layout.header and pc.any(pc.equal(columns[0], layout.header[0])).as_py()
+                if not again and not (len(columns[-1]) and "\n" in columns[-1][-1].as_py()):
+                    return _without_empty_rows(columns)
+            except (pa.ArrowInvalid, UnicodeError):
+                pass
+        # Python's reader takes more kinds of untidiness, and knows the line of what it cannot take.
+        tidy = io.StringIO()
+        csv.writer(tidy).writerows(row.cells for row in self._rows())
+        return _parse(io.BytesIO(tidy.getvalue().encode() or b"\n"), layout.width, ",")
+
+
+def _key(name: str) -> str:
+    return naming.folded(re.sub("[_-]", " ", name))
+
+
+def _first_lines(lines: Iterator[str]) -> list[str]:
+    first, characters = [], 0
+    for line in lines:
+        first.append(line)
+        characters += len(line)
+        if len(first) >= (_SAMPLE_LINES if characters < _SAMPLE_CHARACTERS else 12):
+            break
+    return first
+
+
+def _parse(content: Any, width: int, separator: str, **reading: Any) -> list[Any]:
+    import pyarrow as pa
+    import pyarrow.compute as pc
+    import pyarrow.csv
+
+    names = list(map(str, range(width)))
+    table = pyarrow.csv.read_csv(
+        content,
+        pyarrow.csv.ReadOptions(
+            column_names=names, block_size=LONGEST_LINE, use_threads=False, **reading
+        ),
+        pyarrow.csv.ParseOptions(delimiter=separator, newlines_in_values=True),
+        pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(names, pa.string())),
+    )
+    return [pc.utf8_trim_whitespace(column).combine_chunks() for column in table.columns]
+
+
+def _filled(column: Any) -> NDArray[np.bool_]:
+    import pyarrow.compute as pc
+
+    return np.asarray(pc.binary_length(column).to_numpy() > 0)
+
+
+def _has_text(column: Any) -> bool:
+    return bool(_filled(column).any())
+
+
+def _without_empty_rows(columns: list[Any]) -> list[Any]:
+    if _filled(columns[0]).all():
+        return columns
+    filled = functools.reduce(np.logical_or, map(_filled, columns))
+    return [column.filter(filled) for column in columns]

@@ -1,0 +1,6 @@
+"""Layers with their weights on a device."""
+
+from pycl_net.net.net import Member, Net, load
+from pycl_net.net.runner import EXAMPLES, Scored
+
+__all__ = ["EXAMPLES", "Member", "Net", "Scored", "load"]

@@ -1,0 +1,57 @@
+"""Divide a machine's GPUs, or its cores, among the members of a team that run on it."""
+
+import os
+from collections.abc import Sequence
+from typing import Any
+
+from pycl_net.errors import DeviceError
+from pycl_net.runtime.device import Device
+from pycl_net.runtime.scan import scan
+from pycl_net.runtime.survey import diagnose
+from pycl_net.team import Team
+
+_THREAD_LIMITS = "DPCPP_CPU_NUM_CUS", "POCL_MAX_PTHREAD_COUNT", "POCL_CPU_MAX_CU_COUNT"
+
+
+def device_for(
+    communicator: Any, selector: str | int | None = None, gpu_indices: Sequence[int] | None = None
+) -> Device:
+    """This rank's device. Call it on every rank before any other use of OpenCL."""
+    team = Team.of(communicator)
+    place, count = take_cores(team)
+    if gpu_indices is not None:
+        if len(gpu_indices) not in (1, count):
+            raise DeviceError(
+                f"--gpu-index names {len(gpu_indices)} GPUs, but this machine has {count} ranks; "
+                "name one for each"
+            )
+        return Device(selector, gpu_index=gpu_indices[place % len(gpu_indices)])
+    first = Device(selector)
+    if count == 1 or not first.record.is_gpu or str(selector).isdecimal():
+        return first
+    # One GPU may be listed by two drivers, and an integrated one would hold the others back.
+    alike = [
+        record
+        for record in scan()
+        if (record.kind, record.platform) == (first.record.kind, first.record.platform)
+        and (selector in (None, "gpu") or record.name == first.record.name)
+        and diagnose(record) is None
+    ]
+    return Device(alike[place % len(alike)].number)
+
+
+def take_cores(team: Team) -> tuple[int, int]:
+    """Keep to this member's cores. Returns its place on its machine, and the count there."""
+    binds = hasattr(os, "sched_getaffinity")
+    cores = sorted(os.sched_getaffinity(0) if binds else range(os.cpu_count() or 1))
+    place, everyones = team.neighbours(cores)
+    if team.size > 1:
+        # A launcher may have divided the cores already, wholly or by socket.
+        rivals, before = everyones.count(cores), everyones[:place].count(cores)
+        first = len(cores) * before // rivals
+        own = cores[first : max(first + 1, len(cores) * (before + 1) // rivals)]
+        if binds:
+            os.sched_setaffinity(0, own)
+        for variable in _THREAD_LIMITS:
+            os.environ.setdefault(variable, str(len(own)))
+    return place, len(everyones)
