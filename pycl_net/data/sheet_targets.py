@@ -48,9 +48,7 @@ def read_targets(sheet: Sheet, columns: list[int], task: str | None) -> Targets:
 
 
 def _holds_text(sheet: Sheet, column: int, task: str | None) -> bool:
-    values, text = sheet.numbers(column)
-    # Unless classes were asked for, a word or two among many numbers is a mistake.
-    return bool(text.any() if task else 10 * text.sum() > np.isfinite(values).sum())
+    return bool(sheet.numbers(column)[1].any()) if task else sheet.is_text(column)
 
 
 def _from_words(sheet: Sheet, column: int, task: str) -> Targets:

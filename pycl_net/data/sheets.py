@@ -25,6 +25,8 @@ Selector = str | int | Sequence[str | int] | None
 Numbers = tuple[NDArray[np.float64], NDArray[np.bool_]]
 
 LONGEST_LINE = 1 << 24
+_FEW_NUMBERS = 10
+_TOTALS = r"(?i)(grand )?(totals?|sum|average|mean):?"
 _SAMPLE_LINES, _SAMPLE_CHARACTERS = 200, 1 << 17
 
 
@@ -57,6 +59,7 @@ class Sheet:
         self.columns = [columns[n] for n in kept]
         if not self.columns or not len(self):
             raise DataError(f"{path} has a header but no rows of data; check the file")
+        self._drop_total()
         self._hint = numerals.evident_mark(x for row in layout.sample for x in row.cells)
         self._numbers: dict[int, Numbers] = {}
         self._places: dict[str, list[int]] = {}
@@ -113,6 +116,15 @@ class Sheet:
                 ) from None
         return self._numbers[column]
 
+    def is_text(self, column: int) -> bool:
+        """A word or two among many numbers does not make it so, but is a mistake."""
+        values, text = self.numbers(column)
+        words, numbers = int(text.sum()), values[np.isfinite(values)]
+        if words <= 2:
+            return words >= max(1, len(numbers))
+        # Such as 1, 2 and 3+.
+        return 9 * words > len(numbers) or len(np.unique(numbers)) <= _FEW_NUMBERS
+
     def only_numbers(self, column: int, remedy: str = "") -> NDArray[np.float64]:
         values, text = self.numbers(column)
         if (wrong := text | (np.abs(values) > np.finfo(np.float32).max)).any():
@@ -141,6 +153,15 @@ class Sheet:
         return DataError(
             f"{self.path}, line {line}, column {self.names[column]}: {cell!r} {problem}"
         )
+
+    def _drop_total(self) -> None:
+        """A last row that sums up the others is no example."""
+        for column in self.columns[:2]:
+            word = column[-1].as_py()
+            if re.fullmatch(_TOTALS, word) and 0 < column.index(word).as_py() == len(self) - 1:
+                logger.info("%s: the last row, %s, is left out", self.path, word)
+                self.columns = [each[:-1] for each in self.columns]
+                return
 
     def _lines(self, text: io.TextIOBase) -> Iterator[str]:
         for line in iter(lambda: text.readline(LONGEST_LINE), ""):

@@ -79,14 +79,12 @@ def _kinds(sheet: Sheet, request: Request, taken: set[int]) -> dict[int, bool]:
         if column in forced:
             kinds[column] = True
             continue
-        values, text = sheet.numbers(column)
-        is_text = 9 * text.sum() > np.isfinite(values).sum()
-        if not is_text:
+        if not (is_text := sheet.is_text(column)):
             sheet.only_numbers(column, f", or give --categorical or --ignore {name}")
         if _identifies(sheet, column) if is_text else _counts_rows(sheet, column):
             logger.info("%s: the column %s only names its rows, and is left out", sheet.path, name)
         else:
-            kinds[column] = bool(is_text)
+            kinds[column] = is_text
     if not kinds:
         raise DataError(f"{sheet.path} has no column to learn from; {sheet.choices()}")
     return kinds

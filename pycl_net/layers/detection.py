@@ -20,7 +20,7 @@ from pycl_net.layers.losses import TARGETS, Loss, Terms, softmax, softplus
 
 BOX_FIELDS = 5
 MOST_SLOTS = 16
-THRESHOLD, OVERLAP = 0.25, 0.45
+THRESHOLD, OVERLAP = 0.1, 0.45
 _MOST_CANDIDATES = 3000
 _LARGEST_LOGARITHM = 10.0
 

@@ -14,6 +14,7 @@ from pycl_net.net import Net
 from pycl_net.recipes import heads
 from pycl_net.recipes.hub import find_model
 from pycl_net.recipes.objectives import make_loss, output_count
+from pycl_net.recipes.probing import fit_head
 from pycl_net.recipes.settings import Settings
 from pycl_net.runtime import Device
 
@@ -106,7 +107,10 @@ def _fine_tuned(base: Model, train: Dataset, settings: Settings, device: Device)
     whole = Model(
         stack.layers, loss, None, settings.ensemble, copies, preparation=model.preparation
     )
-    return Net.of(whole, device=device, seed=settings.seed)
+    net = Net.of(whole, device=device, seed=settings.seed)
+    if not same:
+        fit_head(net, train, head)
+    return net
 
 
 def _normalization(settings: Settings, train: Dataset) -> list[Layer]:

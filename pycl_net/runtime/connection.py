@@ -31,6 +31,8 @@ class Connection:
     def __init__(self, device: cl.Device) -> None:
         self.device, self.is_cpu = device, is_cpu(device)
         self.buffers: weakref.WeakSet[Any] = weakref.WeakSet()
+        self.uncollected = 0
+        """The bytes that have been asked for since garbage was last collected."""
         self._context = cl.Context([device])
         self._queue = cl.CommandQueue(self._context)
         # Drivers crash if they are unloaded with work in flight.

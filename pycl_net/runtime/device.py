@@ -21,7 +21,7 @@ from pycl_net.runtime.selection import select
 from pycl_net.runtime.survey import diagnose
 
 PROGRAMS_KEPT = 32
-_WORTH_CHECKING = 1 << 24
+_WORTH_CHECKING, _WORTH_COLLECTING = 1 << 20, 1 << 28
 
 # Without it, two threads could each open a context of their own on one device.
 _opening = threading.Lock()
@@ -88,8 +88,12 @@ class Device:
 
     def require(self, size_in_bytes: int) -> None:
         """Refuse what cannot fit. A CPU's system would grant it, and then end the process."""
-        if size_in_bytes > self.free_memory:
+        connection = self._connection
+        # Mako's cycles keep a dropped net's buffers, and Python does not know how large they are.
+        connection.uncollected += size_in_bytes
+        if connection.uncollected > _WORTH_COLLECTING or size_in_bytes > self.free_memory:
             gc.collect()
+            connection.uncollected = 0
         if size_in_bytes > self.free_memory:
             raise TooLargeError(
                 f"{size_in_bytes:,} more bytes are needed, and {self.record.name} has "

@@ -90,7 +90,7 @@ class Fit:
                 measurer.on_start()
             for callback in self.callbacks:
                 callback.on_start(self.history)
-            with self._interrupts, contextlib.suppress(StopTraining):
+            with self._interrupts, contextlib.suppress(StopTraining), self._team.failing_together():
                 while self.position.epochs < self.epochs and not self._has_stalled():
                     self._epoch()
             self.trainer.use_average()
@@ -185,7 +185,9 @@ class Fit:
                 votes=self._votes(),
             )
             self._queued.append(step)
-            self._catch_up(STEPS_AHEAD if self._seconds_per_step < _SLOW_STEP else 0)
+            # A team has waited for the step already, and its members must not differ in their lead.
+            leads = self._team.size == 1 and self._seconds_per_step < _SLOW_STEP
+            self._catch_up(STEPS_AHEAD if leads else 0)
             self._seconds_per_step, last = time.perf_counter() - last, time.perf_counter()
             self._obey(step.votes if self._team.size > 1 else self._votes())
         self._catch_up(0)

@@ -1,5 +1,6 @@
 import errno
 import os
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -7,6 +8,7 @@ import safetensors.numpy
 from comparison import assert_same_weights, draw_batch, make_net, stack
 
 import pycl_net as pn
+from pycl_net.data import ImagePreparation
 from pycl_net.formats import model_file
 
 EVERY_LAYER = stack(
@@ -101,3 +103,12 @@ def test_a_failed_save_leaves_the_old_file_alone(device, path, monkeypatch):
         other.save(path)
     assert path.read_bytes() == content
     assert list(path.parent.iterdir()) == [path]
+
+
+@pytest.mark.parametrize("version", range(1, model_file.VERSION + 1))
+def test_a_file_of_each_version_opens(device, version):
+    net = pn.load(Path(__file__).with_name("versions") / f"{version}.safetensors", device=device)
+    odds = net.predict(np.arange(36).reshape(1, 6, 6) % 7)
+    np.testing.assert_allclose(odds, [[0.67003864, 0.01360899, 0.31635237]], 1e-5)
+    assert (net.classes, net.loss) == (("a", "b", "c"), pn.CrossEntropy(0.1))
+    assert net.preparation == (ImagePreparation(1, 6, 6, "pad") if version > 1 else None)

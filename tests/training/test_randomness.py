@@ -9,6 +9,7 @@ from comparison import assert_close, draw_batch, make_net, stack
 import pycl_net as pn
 from pycl_net.compiler import Plan, Target
 from pycl_net.layers import KEYS, Context, Randomness
+from pycl_net.layers.moves import MOVES, moves_feed
 
 COUNT = 600
 IMAGE = np.arange(1, 85, dtype=np.float32).reshape(2, 6, 7)
@@ -20,12 +21,18 @@ def variants(device, change):
     if isinstance(change, pn.Layer):
         output = change.apply(Context(None, random, {}), feed)
     else:
-        output = change.apply(feed, random)
+        output = change.apply(feed, random, moves_feed())
     plan = Plan(device, Target.of(device.limits), COUNT, [output])
     x = np.broadcast_to(IMAGE, (COUNT, *IMAGE.shape))
     keys = np.random.default_rng(0).random(COUNT, np.float32)
-    images, reordered = (plan({"x": x, KEYS: order}, COUNT)[0] for order in (keys, keys[::-1]))
-    np.testing.assert_array_equal(images, reordered[::-1], "draws must follow from the key alone")
+    augmentation = pn.Augmentation() if isinstance(change, pn.Layer) else change
+    moves = augmentation.draw(np.random.default_rng(1), COUNT, feed.shape)
+    images, reordered = (
+        plan({"x": x, KEYS: keys[::step], MOVES: moves[::step]}, COUNT)[0] for step in (1, -1)
+    )
+    np.testing.assert_array_equal(
+        images, reordered[::-1], "draws must follow from the example alone"
+    )
     return images
 
 

@@ -6,6 +6,7 @@ from pathlib import Path
 import click
 
 import pycl_net as pn
+from benchmarks import features, ranks, whole_jobs
 from benchmarks.contenders import line_up
 from benchmarks.race import race
 from benchmarks.results import Report
@@ -67,3 +68,31 @@ def chart(files: tuple[Path, ...], output: Path) -> None:
     from benchmarks.chart import draw
 
     draw([Report.read(file) for file in files], output)
+
+
+@main.command("features")
+@click.argument("names", nargs=-1, type=click.Choice(list(features.FEATURES)))
+def time_features(names: tuple[str, ...]) -> None:
+    """Time readers and tools beside what one would otherwise use, and at ten times the size."""
+    features.compare(names or features.FEATURES)
+
+
+@main.command()
+@click.option("--images", default=1000, show_default=True)
+def folder(images: int) -> None:
+    """Time epochs over JPEGs of 640x480, beside PyTorch's DataLoader with Pillow."""
+    whole_jobs.over_a_folder(images)
+
+
+@main.command()
+@click.argument("train", type=click.Path(exists=True, path_type=Path))
+def fine_tune(train: Path) -> None:
+    """Time three epochs of fine-tuning ResNet-18 on an image folder, beside PyTorch."""
+    whole_jobs.fine_tune(train)
+
+
+@main.command("ranks")
+@click.argument("names", nargs=-1, required=True, type=click.Choice(list(WORKLOADS)))
+def time_ranks(names: tuple[str, ...]) -> None:
+    """Time one and two ranks of one core each, beside PyTorch's DistributedDataParallel."""
+    ranks.compare(names)
