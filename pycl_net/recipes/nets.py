@@ -14,7 +14,6 @@ from pycl_net.net import Net
 from pycl_net.recipes import heads
 from pycl_net.recipes.hub import find_model
 from pycl_net.recipes.objectives import make_loss, output_count
-from pycl_net.recipes.probing import fit_head
 from pycl_net.recipes.settings import Settings
 from pycl_net.runtime import Device
 
@@ -107,10 +106,7 @@ def _fine_tuned(base: Model, train: Dataset, settings: Settings, device: Device)
     whole = Model(
         stack.layers, loss, None, settings.ensemble, copies, preparation=model.preparation
     )
-    net = Net.of(whole, device=device, seed=settings.seed)
-    if not same:
-        fit_head(net, train, head)
-    return net
+    return Net.of(whole, device=device, seed=settings.seed)
 
 
 def _normalization(settings: Settings, train: Dataset) -> list[Layer]:

@@ -120,36 +120,40 @@ def _features(place: Path, scale: int) -> Pair:
 
 def _augmentation(_: Path, scale: int) -> Pair:
     import torch
-    from torchvision.transforms import v2
+    from torch.nn import functional
 
     x = RANDOM.integers(0, 256, (256 * scale, 3, 40, 40), np.uint8)
     net = pn.Net([pn.Input(3, 40, 40), *pn.netdef("gap-2n")])
     trainer = pn.Trainer(net, pn.SGD(0), augmentation=pn.Augmentation(crop=0.7, flip=True))
-    change = v2.Compose([v2.RandomResizedCrop(40, (0.5, 1)), v2.RandomHorizontalFlip()])
     data = pn.Dataset(x, np.arange(len(x)) % 2)
-    return lambda: trainer.fit(data), lambda: torch.stack(
-        [change(each) for each in torch.from_numpy(x)]
-    )
+
+    def theirs() -> None:
+        for batch in torch.from_numpy(x).split(128):
+            affine = torch.eye(2, 3) * (0.7 + 0.3 * torch.rand(len(batch), 1, 1))
+            grid = functional.affine_grid(affine, batch.shape, align_corners=False)
+            functional.grid_sample(batch.float(), grid, "bilinear", "border", False)
+
+    return lambda: trainer.fit(data), theirs
 
 
 def _boxes(_: Path, scale: int) -> Pair:
-    import torch
-    from torchvision import ops
+    import onnx.parser
+    import onnxruntime
 
     grids = RANDOM.random((100 * scale, 10, 15, 20), np.float32)
     grids[:, 0] **= 12
     grids[:, 3:5] *= 0.3
+    model = onnx.parser.parse_model("""<ir_version: 8, opset_import: ["": 17]>
+        suppress (float[1, n, 4] boxes, float[1, c, n] scores) => (int64[m, 3] kept)
+        <int64[1] most = {1000}, float[1] overlap = {0.45}, float[1] least = {0.1}> {
+            kept = NonMaxSuppression<center_point_box = 1>(boxes, scores, most, overlap, least)
+        }""")
+    session = onnxruntime.InferenceSession(model.SerializeToString())
 
     def theirs() -> None:
-        for fields in torch.from_numpy(grids).flatten(2):
-            odds, labels = fields[5:].max(0)
-            kept = (scores := odds * fields[0]) >= 0.1
-            ops.batched_nms(
-                ops.box_convert(fields[1:5].T[kept], "cxcywh", "xyxy"),
-                scores[kept],
-                labels[kept],
-                0.45,
-            )
+        for fields in grids.reshape(len(grids), 10, -1):
+            scores = fields[5:] * fields[0] * (fields[5:] == fields[5:].max(0))
+            session.run(None, {"boxes": fields[1:5].T[None], "scores": scores[None]})
 
     return lambda: [detection.decode(grid, 0.1, 0.45) for grid in grids], theirs
 
@@ -210,11 +214,11 @@ FEATURES: dict[str, tuple[Callable[[Path, int], Pair], str]] = {
     "decimal-commas": (_table(";", ","), "pandas"),
     "npz": (_arrays, "NumPy"),
     "normalization": (_normalization, "NumPy"),
-    "augmentation": (_augmentation, "torchvision"),
+    "augmentation": (_augmentation, "PyTorch"),
     "evaluation": (_evaluation, "PyTorch, scikit-learn"),
     "views": (_views, "PyTorch"),
     "features": (_features, "PyTorch"),
-    "boxes": (_boxes, "torchvision"),
+    "boxes": (_boxes, "ONNX Runtime"),
     "save": (_saving, "PyTorch, synced"),
     "load": (_loading, "PyTorch"),
     "onnx": (_exporting, "PyTorch"),
@@ -237,9 +241,8 @@ def _best(pair: Pair) -> list[float]:
 def compare(names: Iterable[str]) -> None:
     logging.disable()
     warnings.simplefilter("ignore")
-    print(
-        "| Feature | Peer | ms | Ratio | ms at 10x | Ratio | Growth |\n|---|---|--:|--:|--:|--:|--:|"
-    )
+    print("| Feature | Peer | ms | Ratio | ms at 10x | Ratio | Growth |")
+    print("|---|---|--:|--:|--:|--:|--:|")
     for name in names:
         feature, peer = FEATURES[name]
         cells, ours = [name, peer], []

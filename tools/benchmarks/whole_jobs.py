@@ -10,6 +10,9 @@ from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+from PIL import Image
+
 import pycl_net as pn
 from benchmarks.machine import CORES
 from benchmarks.photos import write_photos
@@ -41,22 +44,32 @@ def _ours(folder: Path, **settings: Any) -> list[float]:
     return [end - start for start, end in itertools.pairwise(times)]
 
 
+class _Images:
+    """As torchvision's ImageFolder with Resize, but leaving the floats to be made for the batch."""
+
+    def __init__(self, folder: Path) -> None:
+        self._files = sorted(folder.glob("*/*"))
+        self.classes = sorted({file.parent for file in self._files})
+
+    def __len__(self) -> int:
+        return len(self._files)
+
+    def __getitem__(self, row: int) -> tuple[np.ndarray, int]:
+        image = Image.open(self._files[row]).convert("RGB")
+        pixels = np.array(image.resize((SIDE, SIDE), Image.Resampling.BILINEAR))
+        return pixels, self.classes.index(self._files[row].parent)
+
+
 def _theirs(folder: Path, netdef: str | None, workers: int) -> list[float]:
     import torch
-    import torchvision
     from reference import Reference
-    from torchvision import transforms
+    from resnet import ResNet
 
     torch.set_flush_denormal(True)
     layers = [pn.Input(3, SIDE, SIDE), *pn.netdef(netdef or "2n")]
     weights = (pn.Net(layers) if netdef else pn.pretrained(RESNET)).weights()
     times = [time.perf_counter()]
-    steps = (
-        transforms.Resize((SIDE, SIDE)),
-        transforms.ToTensor(),
-        transforms.Normalize(0.45, 0.225),
-    )
-    data = torchvision.datasets.ImageFolder(folder, transforms.Compose(steps))
+    data = _Images(folder)
     loader = torch.utils.data.DataLoader(
         data,
         BATCH,
@@ -68,7 +81,7 @@ def _theirs(folder: Path, netdef: str | None, workers: int) -> list[float]:
     if netdef:
         module = Reference(layers, weights, torch.float32)
     else:
-        module = torchvision.models.resnet18()
+        module = ResNet((2, 2, 2, 2), False, 1000)
         module.load_state_dict({name: torch.tensor(x) for name, x in weights.items()}, strict=False)
         module.fc = torch.nn.Linear(512, len(data.classes))
     module = module.to(memory_format=torch.channels_last).train()
@@ -77,7 +90,7 @@ def _theirs(folder: Path, netdef: str | None, workers: int) -> list[float]:
     for _ in range(EPOCHS):
         for x, y in loader:
             optimizer.zero_grad()
-            outputs = module(x.to(memory_format=torch.channels_last)).flatten(1)
+            outputs = module((x.permute(0, 3, 1, 2) - 115.0) / 58).flatten(1)
             torch.nn.functional.cross_entropy(outputs, y, label_smoothing=0.1).backward()
             optimizer.step()
             schedule.step()
