@@ -9,11 +9,10 @@ from pathlib import Path
 import pytest
 
 DOCS = Path(__file__).resolve().parent.parent / "docs"
+PAGES = [page.name for page in sorted(DOCS.glob("*.md")) if "```python" in page.read_text("utf-8")]
 
 
-@pytest.mark.parametrize(
-    "page", ["../README.md", "deepcl.md", "netdef.md", "python.md", "training.md"]
-)
+@pytest.mark.parametrize("page", ["../README.md", *PAGES])
 def test_the_examples_run(page, tmp_path):
     text = (DOCS / page).read_text(encoding="utf-8")
     blocks = re.findall(r"^```python\n(.*?)^```", text, re.DOTALL | re.MULTILINE)

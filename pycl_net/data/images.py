@@ -23,7 +23,7 @@ logger = logging.getLogger("pycl_net")
 
 _SAMPLE = 64
 _AREA, _AREA_TO_DETECT = 128 * 128, 256 * 192
-_FILES_AT_ONCE = 16
+_FILES_AT_ONCE, _MANY_FILES = 16, 5000
 PIXELS_FOR_THREADS = 100 * 100
 """Smaller images spend their time in Python, where threads only get in each other's way."""
 
@@ -170,6 +170,8 @@ def _check(
         return found
 
     team = request.team
+    if len(sizes) >= _MANY_FILES:
+        logger.info("%s: reading %d images", name, len(sizes))
     mine = range(team.rank, len(sizes), team.size)
     runs = (mine[first : first + _FILES_AT_ONCE] for first in range(0, len(mine), _FILES_AT_ONCE))
     own = {row: text for found in ahead(problems, runs, workers) for row, text in found.items()}

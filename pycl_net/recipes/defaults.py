@@ -75,11 +75,11 @@ def _for_fine_tuning(settings: Settings, train: Dataset) -> Settings:
 
 
 def _for_detection(settings: Settings, train: Dataset) -> Settings:
-    shift = max(1, min(train.shape[1:]) // 10)
+    shift = max(1, min(train.shape[1:]) // 6)
     settings = settings.filled(
         netdef=None if settings.pretrained is not None else choose_backbone(train.shape),
         epochs=min(100, max(20, 30_000 // len(train))),
         batch_size=16,
-        augment=f"shift={shift},scale=0.15,brightness=0.2,contrast=0.2",
+        augment=f"shift={shift},scale=0.3,brightness=0.2,contrast=0.3",
     )
-    return _with_adamw(settings, 0.003, 0.05)
+    return _with_adamw(settings, 0.003, 0.3)

@@ -8,7 +8,8 @@ import warnings
 import pyopencl as cl
 from pyopencl.characterize import has_src_build_cache
 
-from pycl_net.runtime import cache
+from pycl_net.runtime import cache, pocl_cache
+from pycl_net.runtime.records import POCL_PLATFORM
 from pycl_net.runtime.connection import Connection, UnfitError
 from pycl_net.runtime.scan import fingerprint
 
@@ -27,11 +28,14 @@ def build(connection: Connection, source: str) -> cl.Program:
     with _lock, warnings.catch_warnings():
         # Intel's runtime writes to the log on every successful build.
         warnings.simplefilter("ignore", cl.CompilerWarning)
-        # PoCL and NVIDIA cache builds themselves, and asking PoCL for a binary takes seconds.
+        key = f"program\n{fingerprint(device)}\n{OPTIONS}\n{source}"
+        # Asking PoCL for a binary takes seconds.
+        if device.platform.name.strip() == POCL_PLATFORM:
+            with pocl_cache.holding(key):
+                return _compile(context, source)
+        # NVIDIA's driver caches builds itself.
         if has_src_build_cache(device):
             return _compile(context, source)
-
-        key = f"program\n{fingerprint(device)}\n{OPTIONS}\n{source}"
         if binary := cache.load(key):
             with contextlib.suppress(cl.Error):  # a driver may refuse its own old binary
                 program = cl.Program(context, [device], [binary])

@@ -50,7 +50,9 @@ def store(key: str, content: bytes) -> None:
         _path(key).write_bytes(hashlib.sha256(content).digest() + content)
         oldest_first = sorted(folder().glob("*.entry"), key=os.path.getmtime)
         for path in oldest_first[:-MOST_ENTRIES]:
-            path.unlink()
+            # An empty entry takes no room, and a device's proof is one.
+            if path.stat().st_size > _CHECKSUM_SIZE:
+                path.unlink()
 
 
 def _path(key: str) -> Path:

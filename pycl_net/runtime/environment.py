@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pyopencl as cl
 
-from pycl_net.runtime import cache
+from pycl_net.runtime import pocl_cache
 
 _INTEL_LIBRARY = "intelocl64.dll" if sys.platform == "win32" else "libintelocl.so"
 
@@ -21,7 +21,7 @@ def prepare() -> None:
     # The kernels are vectorised already, and the only miscompilations seen on Intel's runtime
     # (2026.2) needed its vectoriser to be on.
     os.environ["CL_CONFIG_USE_VECTORIZER"] = "False"
-    os.environ.setdefault("POCL_CACHE_DIR", str(cache.folder() / "pocl"))
+    pocl_cache.prepare()
     # Intel's wheel has an ICD file, but outside the loader's search and with a wrong path in it.
     if library := _intel_library():
         _append_path("OCL_ICD_FILENAMES", library)

@@ -70,10 +70,8 @@ def _hint(record: DeviceRecord) -> str:
             "\nThis old PoCL needs a system linker and does not know recent CPUs. "
             "Remove it (pip uninstall pocl-binary-distribution) and use a newer runtime."
         )
-    if record.platform == POCL_PLATFORM:
-        if not shutil.which("ld"):
-            return "\nPoCL needs a system linker. Install gcc and binutils."
-        return f"\nPoCL aborts if its cache is damaged: try deleting {os.environ['POCL_CACHE_DIR']}"
+    if record.platform == POCL_PLATFORM and not shutil.which("ld"):
+        return "\nPoCL needs a system linker. Install gcc and binutils."
     if "NVIDIA" in record.platform:
         return "\nIn a container, check that libnvidia-nvvm.so.4 is present."
     return ""

@@ -10,8 +10,9 @@ from pycl_net.runtime import cache
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="moves the cache by XDG_CACHE_HOME")
 
 
-def compiled_files(folder, patterns=("*.entry", "*.bc", "*.so")):
-    """Our entries and PoCL's, with the time at which each was written."""
+def compiled_files(folder):
+    """Our entries and any that PoCL has left, with the time at which each was written."""
+    patterns = "*.entry", "*.bc", "*.so"
     return {path: path.stat().st_mtime_ns for each in patterns for path in folder.rglob(each)}
 
 
@@ -33,8 +34,8 @@ def test_a_second_process_compiles_nothing(each_device, run_python, tmp_path):
 def test_damaged_entries_are_made_again(each_device, run_python, tmp_path):
     code = f"count_to_four(Device({each_device.record.number}))"
     run_python(code)
-    cut_short(compiled_files(tmp_path, ["*.entry"]))
-    damaged = compiled_files(tmp_path, ["*.entry"])
+    cut_short(compiled_files(tmp_path))
+    damaged = compiled_files(tmp_path)
     run_python(code)
     assert not damaged.items() & compiled_files(tmp_path).items()
 
