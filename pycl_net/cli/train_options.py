@@ -72,6 +72,12 @@ SECTIONS: dict[str, list[click.Option]] = {
             "Default: sgd, or adamw without --netdef.",
         ),
         option("--learning-rate", float, "F", "At its peak. Default: suits the optimizer."),
+        option(
+            "--first-layer-rate",
+            float,
+            "F",
+            "Its share of that rate. Default: 1, or less to fine-tune.",
+        ),
         option("--momentum", float, "F", "For sgd and nesterov (default 0.9), and rmsprop (0)."),
         option("--weight-decay", float, "F", "On every trained tensor."),
         option("--rho", float, "F", "For adadelta. Default: 0.9."),

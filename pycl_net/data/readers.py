@@ -121,7 +121,7 @@ def finish(data: Dataset, request: Request) -> Dataset:
     """Bring a set into memory if it fits, and make it match what it is to be like."""
     if data.origin is None:
         request.refuse((*SHEET_OPTIONS, *TABLE_OPTIONS, "skip_broken"), data.name)
-        if isinstance(data.x, OnDemand):
+        if isinstance(data.x, OnDemand) and data.x.steady:
             x = replace(
                 data.x, workers=data.x.workers if request.workers is None else request.workers
             )

@@ -7,8 +7,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from pycl_net.checks import whole
 from pycl_net.data import Preparation
 from pycl_net.layers import Layer, Loss, Score
+
+LARGEST_ENSEMBLE = 32
 
 
 @dataclass(frozen=True)
@@ -38,3 +41,9 @@ class Model:
     position: Position | None = None
     preparation: Preparation | None = None
     progress: Progress | None = None
+
+
+def member_prefixes(ensemble: int) -> list[str]:
+    """What the names of each member's weights start with."""
+    count = whole("ensemble", ensemble, 1, LARGEST_ENSEMBLE)
+    return [f"member{number}." for number in range(count)] if count > 1 else [""]

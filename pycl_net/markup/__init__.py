@@ -1,6 +1,7 @@
 """HTML from plain numbers and text, for notebooks and reports. All text is escaped."""
 
 import functools
+import itertools
 import math
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -8,6 +9,7 @@ from typing import Any, NamedTuple
 
 from mako.lookup import TemplateLookup
 
+_COLOURS = "#2a78d6", "#e8710a", "#1a9e77", "#b04fc4", "#d63a55", "#8a7b00"
 _MOST_POINTS = 500
 
 
@@ -47,7 +49,9 @@ def curves(history: Sequence[Mapping[str, Any]]) -> str:
     figures["learning rate"] = {"": "learning_rate"}
     shown = [*history[: -1 : math.ceil(len(history) / _MOST_POINTS) or 1], *history[-1:]]
     charts = [_chart(title, keys, shown) for title, keys in figures.items() if history]
-    return render("curves", charts=charts)
+    names = dict.fromkeys(name for keys in figures.values() for name in keys if name)
+    colours = {"": _COLOURS[0], **dict(zip(names, itertools.cycle(_COLOURS)))}
+    return render("curves", charts=charts, colours=colours)
 
 
 def _chart(title: str, keys: Mapping[str, str], history: Sequence[Mapping[str, Any]]) -> Chart:

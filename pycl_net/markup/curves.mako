@@ -1,6 +1,4 @@
 <%!
-    COLOURS = "#2a78d6", "#e8710a", "#1a9e77", "#b04fc4", "#d63a55", "#8a7b00"
-
     def across(share):
         return f"{52 + 296 * share:.1f}"
 
@@ -12,7 +10,7 @@
 <figure style="margin:0">
 <figcaption><b>${chart.title}</b>
 % for name, value in chart.last.items():
-<span style="color:${COLOURS[loop.index % len(COLOURS)]};margin-left:.5em;white-space:nowrap">${name} ${f"{value:.4g}"}</span>
+<span style="color:${colours[name]};margin-left:.5em;white-space:nowrap">${name} ${f"{value:.4g}"}</span>
 % endfor
 </figcaption>
 <svg viewBox="0 0 360 212" role="img" aria-label="${chart.title} by epoch" font-size="12" fill="currentColor" style="width:100%">
@@ -23,11 +21,10 @@
 <text x="${across(share)}" y="193" text-anchor="middle">${epoch}</text>
 % endfor
 <text x="200" y="208" text-anchor="middle" opacity=".7">epoch</text>
-% for points in chart.lines.values():
-<% colour = COLOURS[loop.index % len(COLOURS)] %>\
-<polyline fill="none" stroke="${colour}" stroke-width="2" points="${' '.join(f'{across(x)},{up(y)}' for x, y in points)}"/>
+% for name, points in chart.lines.items():
+<polyline fill="none" stroke="${colours[name]}" stroke-width="2" points="${' '.join(f'{across(x)},{up(y)}' for x, y in points)}"/>
 % for x, y in points[-1:]:
-<circle cx="${across(x)}" cy="${up(y)}" r="3" fill="${colour}"/>
+<circle cx="${across(x)}" cy="${up(y)}" r="3" fill="${colours[name]}"/>
 % endfor
 % endfor
 </svg>

@@ -45,7 +45,6 @@ th, td { padding: 3px 8px; text-align: right; white-space: nowrap; border-bottom
 .tiles img { display: block; width: 100%; }
 .small img, .medium img, .large img { image-rendering: pixelated; }
 .tiles figcaption { font-size: .8em; overflow-wrap: anywhere; }
-@media (min-width: 900px) { .pairs { grid-template-columns: repeat(4, 1fr); } }
 @media (max-width: 500px) { th, td { padding: 3px 4px; } table { font-size: .75em; } }
 </style>
 <h1>${title}</h1>

@@ -1,7 +1,6 @@
 """Layers with their weights on a device."""
 
 from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
 from os import PathLike
 from typing import Any
 
@@ -10,13 +9,13 @@ from numpy.typing import ArrayLike, NDArray
 
 from pycl_net import graph, markup
 from pycl_net.checks import entry, real, whole
-from pycl_net.compiler import Feeder, Floats, Plan, Results, Store, Target
+from pycl_net.compiler import Feeder, Floats, Plan, Results, Target
 from pycl_net.data import Dataset, Preparation, load_dataset
 from pycl_net.data.files import as_path
 from pycl_net.data.images import in_pixels
 from pycl_net.errors import Error, NetError, SettingError
 from pycl_net.formats import models
-from pycl_net.formats.model import Model
+from pycl_net.formats.model import Model, member_prefixes
 from pycl_net.graph import Node
 from pycl_net.layers import (
     SCORE_FIELDS,
@@ -30,26 +29,13 @@ from pycl_net.layers import (
     initial_weights,
 )
 from pycl_net.net import matching, saliency
+from pycl_net.net.members import make_member, read_weights, write_weights
 from pycl_net.net.runner import EXAMPLES, Feeds, Runner, Scored, flattened
 from pycl_net.net.views import choose_views
 from pycl_net.runtime import Device
 from pycl_net.trials import tuned_target
 
-LARGEST_ENSEMBLE = 32
 Inputs = Dataset | ArrayLike | PathLike[str]
-
-
-@dataclass(frozen=True)
-class Member:
-    """One set of weights for the layers. An ensemble has several."""
-
-    prefix: str
-    trained: Store
-    fixed: Store
-
-    @property
-    def variables(self) -> dict[str, Node]:
-        return self.trained.nodes | self.fixed.nodes
 
 
 class Net:
@@ -93,8 +79,10 @@ class Net:
         self.runner = Runner(self.device, self.target, self.stack)
         self.lock = self.runner.lock
 
-        count = whole("ensemble", ensemble, 1, LARGEST_ENSEMBLE)
-        self.members = [self._member(f"member{n}." if count > 1 else "") for n in range(count)]
+        self.members = [
+            make_member(prefix, self.stack, self.device, self.target.lanes)
+            for prefix in member_prefixes(ensemble)
+        ]
         if weights is None:
             random, parameters = np.random.default_rng(self.seed), self.stack.parameters.values()
             weights = {
@@ -103,19 +91,6 @@ class Net:
                 for name, array in initial_weights(parameters, init, random).items()
             }
         self.set_weights(weights)
-
-    def _member(self, prefix: str) -> Member:
-        # Running statistics come first, so that a team can exchange them in one piece.
-        parameters = sorted(self.stack.parameters.values(), key=lambda each: not each.moving)
-        trained, fixed = (
-            Store(
-                self.device,
-                self.target.lanes,
-                {p.name: p.graph_shape for p in parameters if p.trained is wanted},
-            )
-            for wanted in (True, False)
-        )
-        return Member(prefix, trained, fixed)
 
     @property
     def layers(self) -> list[Layer]:
@@ -147,39 +122,13 @@ class Net:
 
     def weights(self) -> dict[str, Floats]:
         """Copies of all the weights, in layer order, with PyTorch's shapes."""
-        weights = {}
         with self.lock:
-            for member in self.members:
-                stored = member.trained.read() | member.fixed.read()
-                for name, parameter in self.stack.parameters.items():
-                    weights[member.prefix + name] = stored[name].copy().reshape(parameter.shape)
-        return weights
+            return read_weights(self.members, self.stack)
 
     def set_weights(self, weights: Mapping[str, ArrayLike]) -> None:
         """The inverse of `weights`. If anything does not fit, nothing is changed."""
-        shapes = {
-            member.prefix + name: parameter.shape
-            for member in self.members
-            for name, parameter in self.stack.parameters.items()
-        }
-        if shapes.keys() != weights.keys():
-            missing = ", ".join(name for name in shapes if name not in weights) or "none"
-            unknown = ", ".join(str(name) for name in weights if name not in shapes) or "none"
-            raise NetError(
-                f"the weights do not fit the net; missing: {missing}; unknown: {unknown}"
-            )
-        arrays = {}
-        for name, shape in shapes.items():
-            try:
-                arrays[name] = np.asarray(weights[name], np.float32)
-            except (TypeError, ValueError) as error:
-                raise NetError(f"{name} is not an array of numbers ({error})") from error
-            if arrays[name].shape != shape:
-                raise NetError(f"{name} has shape {arrays[name].shape}, but the net needs {shape}")
         with self.lock:
-            for member in self.members:
-                for store in member.trained, member.fixed:
-                    store.write({name: arrays[member.prefix + name] for name in store.nodes})
+            write_weights(self.members, self.stack, weights)
 
     def model(self) -> Model:
         parts = self.layers, self.loss, self.classes, len(self.members), self.weights()

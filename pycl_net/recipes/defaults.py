@@ -2,8 +2,11 @@
 
 import secrets
 
+import numpy as np
+
 from pycl_net.checks import entry, whole
 from pycl_net.data import Dataset
+from pycl_net.formats.model import Model
 from pycl_net.recipes.architecture import choose_backbone, choose_netdef
 from pycl_net.recipes.objectives import TASKS, output_count
 from pycl_net.recipes.optimization import OPTIMIZERS
@@ -14,12 +17,12 @@ _LONG_RUN = 20
 """The epochs from which a net has time to gain from stronger augmentation."""
 
 
-def complete(settings: Settings, train: Dataset) -> Settings:
-    """Completed settings, given again, repeat the run."""
+def complete(settings: Settings, train: Dataset, base: Model | None = None) -> Settings:
+    """Completed settings, given again, repeat the run. `base` is any pretrained net."""
     entry("task", settings.task, TASKS)
     settings = settings.filled(seed=secrets.randbelow(1_000_000))
-    if settings.pretrained is not None:
-        settings = _for_fine_tuning(settings, train)
+    if base is not None:
+        settings = _for_fine_tuning(settings, train, base)
     if settings.task == "detect":
         settings = _for_detection(settings, train)
     settings = settings.filled(epochs=min(30, max(10, _EXAMPLES_SEEN // len(train))))
@@ -61,9 +64,14 @@ def _for_chosen_net(settings: Settings, train: Dataset) -> Settings:
     return _with_adamw(settings, 0.005, 0.05)
 
 
-def _for_fine_tuning(settings: Settings, train: Dataset) -> Settings:
-    head_only = str(settings.freeze) in ("1", "head", "True")
-    settings = _with_adamw(settings, 0.01 if head_only else 0.001, 0.01)
+def _for_fine_tuning(settings: Settings, train: Dataset, base: Model) -> Settings:
+    if str(settings.freeze) in ("1", "head", "True"):
+        settings = _with_adamw(settings, 0.01, 0.01)
+    else:
+        # Adam's steps do not follow the weights' size, which differs tenfold among published nets.
+        size = np.median([x.std() for x in base.weights.values() if x.ndim > 1] or [1])
+        settings = _with_adamw(settings, float(f"{np.clip(0.02 * size, 2e-4, 0.005):.1g}"), 0.01)
+        settings = settings.filled(first_layer_rate=0.15 if settings.freeze is None else None)
     if settings.task == "detect":
         return settings.filled(epochs=min(30, max(10, 6000 // len(train))))
     return settings.filled(

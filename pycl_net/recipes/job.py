@@ -51,7 +51,7 @@ class Job:
             self.train, self._validation, self.test = sets[:3]
             self.validate = next(iter(sets.validate), None)
             self.checkpoints = self._open_checkpoints(settings)
-            self.settings = settings = self._completed(replace(settings, task=sets.task))
+            self.settings = settings = self._completed(replace(settings, task=sets.task), base)
             self.net = make_net(settings, self.train, base, device)
             self.epochs = whole("epochs", settings.epochs)
             self._prepare(settings)
@@ -80,12 +80,12 @@ class Job:
         ]
         return checkpoints
 
-    def _completed(self, settings: Settings) -> Settings:
+    def _completed(self, settings: Settings, base: Model | None) -> Settings:
         """A resumed run keeps the seed that it drew, and the defaults of its first length."""
         stored = self.checkpoints.stored
         notes = stored.progress.notes if stored and stored.progress else {}
         first = replace(settings, epochs=notes.get("first_epochs", settings.epochs))
-        first = complete(first.filled(seed=notes.get("seed")), self.train)
+        first = complete(first.filled(seed=notes.get("seed")), self.train, base)
         self.checkpoints.notes = {"first_epochs": first.epochs}
         self.checkpoints.settings = {option(x): str(getattr(first, x)) for x in _NOT_IN_THE_TRAINER}
         so_far = int(notes["recipe"]["epochs"]) if notes else first.epochs
@@ -108,6 +108,7 @@ class Job:
             augmentation=parse_augmentation(str(settings.augment), self.train.shape),
             clip_norm=settings.clip_norm,
             average=settings.average,
+            first_layer_rate=1 if settings.first_layer_rate is None else settings.first_layer_rate,
             accumulate=1 if settings.accumulate is None else settings.accumulate,
             communicator=self.team,
             sync_batch_norm=bool(settings.sync_batch_norm),

@@ -8,7 +8,7 @@ import numpy as np
 from pycl_net.data import Dataset
 from pycl_net.data.request import AnyPath
 from pycl_net.errors import NetError
-from pycl_net.formats.model import Model
+from pycl_net.formats.model import Model, member_prefixes
 from pycl_net.layers import Input, Layer, Loss, Normalization, Stack, initial_weights, netdef
 from pycl_net.net import Net
 from pycl_net.recipes import heads
@@ -101,7 +101,7 @@ def _fine_tuned(base: Model, train: Dataset, settings: Settings, device: Device)
         )
     weights = {name: weights.get(name, base.weights.get(name)) for name in stack.parameters}
     weights |= {} if same else heads.head_weights(stack, head, loss, train, seed)
-    prefixes = [f"member{n}." for n in range(settings.ensemble)] if settings.ensemble > 1 else [""]
+    prefixes = member_prefixes(settings.ensemble)
     copies = {prefix + name: array for prefix in prefixes for name, array in weights.items()}
     whole = Model(
         stack.layers, loss, None, settings.ensemble, copies, preparation=model.preparation

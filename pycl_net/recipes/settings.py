@@ -64,6 +64,7 @@ class Settings:
 
     optimizer: str | None = None
     learning_rate: float | None = None
+    first_layer_rate: float | None = None
     momentum: float | None = None
     weight_decay: float | None = None
     rho: float | None = None

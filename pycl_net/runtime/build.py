@@ -9,8 +9,8 @@ import pyopencl as cl
 from pyopencl.characterize import has_src_build_cache
 
 from pycl_net.runtime import cache, pocl_cache
-from pycl_net.runtime.records import POCL_PLATFORM
 from pycl_net.runtime.connection import Connection, UnfitError
+from pycl_net.runtime.records import POCL_PLATFORM
 from pycl_net.runtime.scan import fingerprint
 
 logger = logging.getLogger("pycl_net")

@@ -66,7 +66,9 @@ def _save() -> None:
     with _saving, contextlib.suppress(OSError):
         for key, (folder, saved) in list(_programs.items())[-_RECENT:]:
             if len(files := [folder / "program.bc", *folder.glob("*/*/*.so")]) > saved:
-                with zipfile.ZipFile(content := io.BytesIO(), "w", strict_timestamps=False) as archive:
+                with zipfile.ZipFile(
+                    content := io.BytesIO(), "w", strict_timestamps=False
+                ) as archive:
                     for file in files:
                         archive.write(file, file.relative_to(_folder()))
                 cache.store(key, content.getvalue())

@@ -39,7 +39,8 @@ class Trainer:
 
     `clip_norm` limits the norm of all the gradients together. `average` is the decay of a moving
     average of the weights, which `fit` validates and leaves in the net. `accumulate` computes each
-    batch in so many parts, for less memory.
+    batch in so many parts, for less memory. `first_layer_rate` is the share of the rate that the
+    first layer gets; it rises from there to the last.
 
     With mpi4py's `communicator`, each rank gives the same data and computes a share of each batch.
     Batch norm uses that share alone, unless `sync_batch_norm` is on.
@@ -55,6 +56,7 @@ class Trainer:
         augmentation: Augmentation | None = None,
         clip_norm: float | None = None,
         average: float | None = None,
+        first_layer_rate: float = 1.0,
         accumulate: int = 1,
         communicator: Any = None,
         sync_batch_norm: bool = False,
@@ -73,12 +75,26 @@ class Trainer:
         clip_norm = None if clip_norm is None else real("clip_norm", clip_norm, above=0)
         average = None if average is None else real("average", average, least=0, below=1)
         augmentation, parts = augmentation or Augmentation(), whole("accumulate", accumulate)
-        self._settings = {"augmentation": augmentation, "clip_norm": clip_norm, "average": average}
+        first_rate = real("first_layer_rate", first_layer_rate, above=0)
+        self._settings = {
+            "first_layer_rate": first_rate,
+            "augmentation": augmentation,
+            "clip_norm": clip_norm,
+            "average": average,
+        }
         self._team_settings = {"accumulate": parts, "sync_batch_norm": sync_batch_norm}
         with self.team.failing_together():
             self._join_team()
             updaters = [
-                Updater(net, member, optimizer, clip_norm, average, accumulates=parts > 1)
+                Updater(
+                    net,
+                    member,
+                    optimizer,
+                    clip_norm,
+                    average,
+                    accumulates=parts > 1,
+                    first_rate=first_rate,
+                )
                 for member in net.members
             ]
             stores = [updater.gradients for updater in updaters]

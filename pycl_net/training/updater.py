@@ -2,6 +2,8 @@
 
 from collections.abc import Mapping
 
+import numpy as np
+
 from pycl_net import graph
 from pycl_net.compiler import Floats, Plan, Store
 from pycl_net.graph import Node
@@ -23,6 +25,7 @@ class Updater:
         average: float | None,
         *,
         accumulates: bool,
+        first_rate: float,
     ) -> None:
         self._member = member
         self.gradients = self.whole = member.trained.zeros_like()
@@ -48,6 +51,8 @@ class Updater:
             return stores[name].flat
 
         step, self._stores = Step(state), stores
+        if first_rate != 1:
+            step.rate *= _rate_factors(member.trained, first_rate).flat
         updates = {weight: graph.expand(optimizer.update(weight, gradient, step), weight.shape)}
         updates |= step.updates
         self._scalars, self._average = step.scalars, average or 0.0
@@ -114,3 +119,17 @@ class Updater:
 
     def _version(self) -> int:
         return int(self._member.trained.flat.detail.version.number)
+
+
+def _rate_factors(weights: Store, first: float) -> Store:
+    """They rise by one ratio at each convolution or dense layer, from `first` to 1."""
+    shapes = {name: node.shape for name, node in weights.nodes.items()}
+    depths = np.cumsum([shape.entry_size > 1 for shape in shapes.values()]).clip(1)
+    factors, store = first ** ((depths[-1] - depths) / max(1, depths[-1] - 1)), weights.zeros_like()
+    store.write(
+        {
+            name: np.full(shapes[name], x, np.float32)
+            for name, x in zip(shapes, factors, strict=True)
+        }
+    )
+    return store

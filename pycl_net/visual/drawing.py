@@ -53,14 +53,14 @@ def with_boxes(image: Image.Image, rows: NDArray[Any], names: Sequence[str]) -> 
     """Rows are a class, perhaps a score, and corners in pixels."""
     image = image.convert("RGB")
     draw, side = ImageDraw.Draw(image), max(image.size)
-    font = ImageFont.load_default(max(10, side // 50))
+    font = ImageFont.load_default(max(10, side // 40))
     for label, *score, left, top, right, bottom in rows[::-1].tolist():
         # Steps of the golden ratio keep any few classes far apart in hue.
         red, green, blue = (
             round(255 * x) for x in colorsys.hsv_to_rgb(0.33 + 0.618 * label % 1, 1, 0.7)
         )
         draw.rectangle(
-            (left, top, right, bottom), outline=(red, green, blue), width=max(1, side // 300)
+            (left, top, right, bottom), outline=(red, green, blue), width=max(1, side // 250)
         )
         text = " ".join([*names[int(label)][:40].split(), *(f"{each:.2f}" for each in score)])
         text = text.encode(errors="replace").decode()

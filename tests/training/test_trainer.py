@@ -135,3 +135,14 @@ def test_bad_requests(device, net, data):
         trainer.fit(data, patience=2)
     with pytest.raises(pn.SettingError, match="no weights to train"):
         pn.Trainer(make_net(device, stack((7,), pn.Dense(3, frozen=True))), pn.SGD())
+
+
+def test_the_rate_can_rise_from_the_first_layer_to_the_last(device):
+    changes = []
+    for share in 1, 0.04:
+        net = make_net(device, stack((7,), "2*(5n-tanh)-3n"))
+        before = net.weights()
+        pn.Trainer(net, pn.SGD(1), 9, first_layer_rate=share).step(*draw_batch(net, 9))
+        changes.append([array - before[name] for name, array in net.weights().items()])
+    for whole, scaled, factor in zip(*changes, [0.04, 0.04, 0.2, 0.2, 1, 1], strict=True):
+        assert_close(scaled, factor * whole)

@@ -8,7 +8,7 @@ import onnx
 from onnx import helper
 
 from pycl_net import graph, layers
-from pycl_net.formats.model import Model
+from pycl_net.formats.model import Model, member_prefixes
 from pycl_net.formats.onnx.writer import Writer, sliding
 from pycl_net.graph import Node, Shape
 from pycl_net.layers import Context, Layer, Loss, Parameter, Row, Stack
@@ -36,7 +36,7 @@ def export_graph(model: Model) -> onnx.GraphProto:
     for name, array in model.weights.items():
         write.constant(array, name=name)
     examples = _Value(INPUT, shape, shape[2:] == (1, 1))
-    prefixes = [f"member{n}." for n in range(model.ensemble)] if model.ensemble > 1 else [""]
+    prefixes = member_prefixes(model.ensemble)
     members = [
         exporter.predictions(model.loss, exporter.stack(stack, x, examples)) for x in prefixes
     ]

@@ -13,7 +13,7 @@ from onnx import external_data_helper, helper, numpy_helper
 
 from pycl_net.errors import Error, NetError
 from pycl_net.formats import description
-from pycl_net.formats.model import Model
+from pycl_net.formats.model import Model, member_prefixes
 from pycl_net.formats.onnx.exporting import export_graph
 from pycl_net.formats.onnx.importing import import_graph
 from pycl_net.layers import Stack
@@ -73,7 +73,7 @@ def read(path: Path, input_shape: tuple[int, ...] | None) -> Model:
 
 def _our_own(graph: onnx.GraphProto, text: str, folder: Path) -> Model:
     model = description.rebuild(text, {x.name: _array(x, folder) for x in graph.initializer})
-    prefixes = [f"member{n}." for n in range(model.ensemble)] if model.ensemble > 1 else [""]
+    prefixes = member_prefixes(model.ensemble)
     names = [prefix + name for prefix in prefixes for name in Stack(model.layers).parameters]
     return replace(model, weights={name: model.weights[name] for name in names})
 

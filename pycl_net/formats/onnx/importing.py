@@ -88,7 +88,8 @@ class _Importer:
         batch, *sizes = (max(0, axis.dim_value) for axis in tensor.shape.dim)
         if not all(sizes):
             require(
-                input_shape, "of no fixed size; give one, as with --input 3x224x224 (input_shape=)"
+                input_shape,
+                "of no fixed size; give --input CxHxW (input_shape=), or to train --image-size",
             )
             given = input_shape or ()
             sizes = (

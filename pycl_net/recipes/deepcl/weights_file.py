@@ -6,7 +6,7 @@ from dataclasses import replace
 from pycl_net.atomic import set_aside, write_atomically
 from pycl_net.errors import Error, NetError, SaveError
 from pycl_net.formats import deepcl_netdef, deepcl_weights, model_file
-from pycl_net.formats.model import Model
+from pycl_net.formats.model import Model, member_prefixes
 from pycl_net.layers import CrossEntropy, Layer, Normalization, Stack
 from pycl_net.recipes.deepcl.options import TrainOptions
 from pycl_net.recipes.outputs import checked_output
@@ -46,7 +46,9 @@ class WeightsFile:
         if model.ensemble == members:
             return model
         copies = {
-            f"member{n}.{name}": x for n in range(members) for name, x in model.weights.items()
+            prefix + name: x
+            for prefix in member_prefixes(members)
+            for name, x in model.weights.items()
         }
         return replace(model, ensemble=members, weights=copies)
 
