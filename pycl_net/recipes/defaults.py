@@ -12,7 +12,7 @@ from pycl_net.recipes.objectives import TASKS, output_count
 from pycl_net.recipes.optimization import OPTIMIZERS
 from pycl_net.recipes.settings import Settings
 
-_EXAMPLES_SEEN = 600_000
+_EXAMPLES_SEEN, _MANY = 600_000, 20_000
 _LONG_RUN = 20
 """The epochs from which a net has time to gain from stronger augmentation."""
 
@@ -55,13 +55,14 @@ def _for_chosen_net(settings: Settings, train: Dataset) -> Settings:
     _, height, width = train.shape
     settings = settings.filled(
         netdef=choose_netdef(train.shape, len(train), output_count(train, settings.task)),
-        batch_size=128 if len(train) >= 20_000 and height * width <= 64 * 64 else 32,
+        batch_size=128 if len(train) >= _MANY and height * width <= 64 * 64 else 32,
         augment=_shifts(
             settings, train, 8 if whole("epochs", settings.epochs) >= _LONG_RUN else 16
         ),
         label_smoothing=0.1 if settings.task == "classify" and height * width > 1 else None,
     )
-    return _with_adamw(settings, 0.005, 0.05)
+    # A few thousand images are soon learnt by heart.
+    return _with_adamw(settings, 0.005, 0.3 if len(train) < _MANY and height * width > 1 else 0.05)
 
 
 def _for_fine_tuning(settings: Settings, train: Dataset, base: Model) -> Settings:
@@ -70,13 +71,13 @@ def _for_fine_tuning(settings: Settings, train: Dataset, base: Model) -> Setting
     else:
         # Adam's steps do not follow the weights' size, which differs tenfold among published nets.
         size = np.median([x.std() for x in base.weights.values() if x.ndim > 1] or [1])
-        settings = _with_adamw(settings, float(f"{np.clip(0.02 * size, 2e-4, 0.005):.1g}"), 0.01)
-        settings = settings.filled(first_layer_rate=0.15 if settings.freeze is None else None)
+        settings = _with_adamw(settings, float(f"{np.clip(0.008 * size, 2e-4, 0.005):.1g}"), 0.01)
+        settings = settings.filled(first_layer_rate=0.5 if settings.freeze is None else None)
     if settings.task == "detect":
         return settings.filled(epochs=min(30, max(10, 6000 // len(train))))
     return settings.filled(
         epochs=min(20, max(3, 10_000 // len(train))),
-        batch_size=32,
+        batch_size=16,
         augment=_shifts(settings, train, 16),
         label_smoothing=0.1 if settings.task == "classify" else None,
     )

@@ -37,7 +37,7 @@ def _ours(folder: Path, **settings: Any) -> list[float]:
             times.append(time.perf_counter())
 
     with tempfile.TemporaryDirectory() as place:
-        usual = {"epochs": EPOCHS, "batch_size": BATCH, "validate_fraction": 0, "seed": 0}
+        usual = {"epochs": EPOCHS, "validate_fraction": 0, "seed": 0}
         Job(
             Settings(train=folder, image_size=SIDE, output=Path(place, "model"), **usual | settings)
         ).run([Clock()])
@@ -72,7 +72,7 @@ def _theirs(folder: Path, netdef: str | None, workers: int) -> list[float]:
     data = _Images(folder)
     loader = torch.utils.data.DataLoader(
         data,
-        BATCH,
+        BATCH if netdef else 16,
         shuffle=True,
         num_workers=workers,
         persistent_workers=workers > 0,
@@ -85,8 +85,8 @@ def _theirs(folder: Path, netdef: str | None, workers: int) -> list[float]:
         module.load_state_dict({name: torch.tensor(x) for name, x in weights.items()}, strict=False)
         module.fc = torch.nn.Linear(512, len(data.classes))
     module = module.to(memory_format=torch.channels_last).train()
-    optimizer = torch.optim.AdamW(module.parameters(), 0.001, fused=True)
-    schedule = torch.optim.lr_scheduler.OneCycleLR(optimizer, 0.001, EPOCHS * len(loader))
+    optimizer = torch.optim.AdamW(module.parameters(), 0.002, fused=True)
+    schedule = torch.optim.lr_scheduler.OneCycleLR(optimizer, 0.002, EPOCHS * len(loader))
     for _ in range(EPOCHS):
         for x, y in loader:
             optimizer.zero_grad()
