@@ -127,7 +127,7 @@ def read_images(
     sample = list(_headers(files[:: max(1, len(files) // _SAMPLE)]))
     chosen = preparation or _choose(files, sample, request)
     if not isinstance(chosen, ImagePreparation):
-        raise DataError(f"{name} holds images, but the net was trained on a table")
+        raise DataError(f"{files[0]} is an image, but the net was trained on a table")
     sizes = np.zeros((len(files), 2), np.int64)
 
     def decode(row: int) -> NDArray[Any]:

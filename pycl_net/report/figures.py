@@ -14,7 +14,9 @@ _LONGEST_NAME = 30
 def number(name: str, value: float) -> str:
     if re.search(r"(accuracy|top\d+)$", name):
         return f"{value:.2%}"
-    return f"{value:.4f}" if 0.001 <= abs(value) < 1000 or not value else f"{value:.6g}"
+    if 0 < abs(value) < 0.001:
+        return f"{value:.1e}"
+    return f"{value:.4f}" if abs(value) < 1000 else f"{value:.6g}"
 
 
 def one_line(name: str, figures: Mapping[str, Any]) -> str:
