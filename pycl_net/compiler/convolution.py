@@ -3,16 +3,20 @@
 A dense layer is a convolution too: its filters are as large as its input.
 """
 
+import functools
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
+from typing import TypeVar
 
 from pycl_net.compiler.axes import Axis
 from pycl_net.compiler.code import Result
 from pycl_net.compiler.formulas import inside
 from pycl_net.compiler.kernel import Kernel
 from pycl_net.compiler.layout import Point, pieces
+from pycl_net.compiler.target import Target
 from pycl_net.graph import Node, Shape, Slide, Window
 
+Choices = TypeVar("Choices")
 Cell = tuple[int, int]
 """So many rows by so many columns of pixels."""
 
@@ -221,3 +225,20 @@ def _nonzero_part(node: Node) -> Image:
     if node.operation == "unpool" and node.detail.tiles:
         return _whole_cells(node, (node.detail.rows.size, node.detail.columns.size))
     return Image(node, node.shape)
+
+
+def by_shape(
+    choose: Callable[[Convolution, Target], Choices],
+) -> Callable[[Convolution, Target], Choices]:
+    """Remember a choice, but not the graph that it was made for, which holds a net's memory."""
+    remembering = functools.lru_cache(maxsize=1024)(choose)
+
+    def bare(image: Image) -> Image:
+        return replace(image, node=Node("feed", (), image.node.shape))
+
+    def chosen(whole: Convolution, target: Target) -> Choices:
+        return remembering(
+            replace(whole, source=bare(whole.source), result=bare(whole.result)), target
+        )
+
+    return chosen

@@ -4,7 +4,7 @@ import functools
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from pycl_net.compiler.convolution import Convolution
+from pycl_net.compiler.convolution import Convolution, by_shape
 from pycl_net.compiler.cpu.kernel import CpuKernel
 from pycl_net.compiler.cpu.tiles import (
     MEMORY,
@@ -53,7 +53,7 @@ def patch_count(convolution: Convolution, patch: Patch) -> int:
     return pieces(convolution.blocks, patch.blocks) * across
 
 
-@functools.lru_cache(maxsize=1024)
+@by_shape
 def choose(convolution: Convolution, target: Target) -> list[Blocking]:
     return best_of_each(_blockings(convolution, target), lambda blocking: blocking.patch)
 

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from pycl_net.compiler.convolution import Convolution
+from pycl_net.compiler.convolution import Convolution, by_shape
 from pycl_net.compiler.cpu.direct import patch_count, patches
 from pycl_net.compiler.cpu.kernel import CpuKernel
 from pycl_net.compiler.cpu.tiles import (
@@ -106,7 +106,7 @@ def best_parts(
     )
 
 
-@functools.lru_cache(maxsize=1024)
+@by_shape
 def choose(convolution: Convolution, target: Target) -> list[Blocking]:
     return best_of_each(_blockings(convolution, target), lambda blocking: blocking.patch)
 

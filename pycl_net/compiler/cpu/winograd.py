@@ -5,7 +5,7 @@ import itertools
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from pycl_net.compiler.convolution import Convolution
+from pycl_net.compiler.convolution import Convolution, by_shape
 from pycl_net.compiler.cpu.direct_gradient import TurnedTile, best_parts, turned_tile
 from pycl_net.compiler.cpu.kernel import CpuKernel
 from pycl_net.compiler.cpu.tiles import (
@@ -59,7 +59,7 @@ def _transform_cycles(tiling: Tiling, kind: str) -> float:
     return arithmetic / 2.5 + 2.5 * (loads + stores) + 10
 
 
-@functools.lru_cache(maxsize=1024)
+@by_shape
 def choose(convolution: Convolution, target: Target) -> list[Blocking]:
     return best_of_each(_blockings(convolution, target), lambda each: (each.tiling, each.tile))
 
@@ -105,7 +105,7 @@ def _blockings(convolution: Convolution, target: Target) -> Iterator[Blocking]:
             yield Blocking(total, jobs, tiling, tile, share, chunk, shallow)
 
 
-@functools.lru_cache(maxsize=1024)
+@by_shape
 def choose_gradient(convolution: Convolution, target: Target) -> list[GradientBlocking]:
     blockings = _gradient_blockings(convolution, target)
     return best_of_each(blockings, lambda each: (each.tiling, each.run))
