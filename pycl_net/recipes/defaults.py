@@ -71,13 +71,13 @@ def _for_fine_tuning(settings: Settings, train: Dataset, base: Model) -> Setting
     else:
         # Adam's steps do not follow the weights' size, which differs tenfold among published nets.
         size = np.median([x.std() for x in base.weights.values() if x.ndim > 1] or [1])
-        settings = _with_adamw(settings, float(f"{np.clip(0.008 * size, 2e-4, 0.005):.1g}"), 0.01)
-        settings = settings.filled(first_layer_rate=0.5 if settings.freeze is None else None)
+        settings = _with_adamw(settings, float(f"{np.clip(0.02 * size, 2e-4, 0.005):.1g}"), 0.01)
+        settings = settings.filled(first_layer_rate=0.15 if settings.freeze is None else None)
     if settings.task == "detect":
         return settings.filled(epochs=min(30, max(10, 6000 // len(train))))
     return settings.filled(
         epochs=min(20, max(3, 10_000 // len(train))),
-        batch_size=16,
+        batch_size=32,
         augment=_shifts(settings, train, 16),
         label_smoothing=0.1 if settings.task == "classify" else None,
     )

@@ -1,6 +1,7 @@
 """Built programs, and launches of their kernels with the arguments already bound."""
 
 import itertools
+import linecache
 from collections.abc import Sequence
 from typing import TypeAlias
 
@@ -96,4 +97,7 @@ class Program:
     ) -> Launch:
         fork.guard()
         kernel = cl.Kernel(self._built, kernel_name)
+        # pyopencl writes Python for each kernel, and would leave its text here for good.
+        for name in [name for name in list(linecache.cache) if "pyopencl invoker" in name]:
+            linecache.cache.pop(name, None)
         return Launch(self._connection, kernel, arguments, groups, group_size, slices)

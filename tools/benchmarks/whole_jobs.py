@@ -72,7 +72,7 @@ def _theirs(folder: Path, netdef: str | None, workers: int) -> list[float]:
     data = _Images(folder)
     loader = torch.utils.data.DataLoader(
         data,
-        BATCH if netdef else 16,
+        BATCH,
         shuffle=True,
         num_workers=workers,
         persistent_workers=workers > 0,
