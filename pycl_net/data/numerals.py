@@ -1,5 +1,6 @@
 """Numbers as people and spreadsheets write them."""
 
+import contextlib
 import re
 from collections.abc import Iterable
 from typing import Any
@@ -48,6 +49,17 @@ class AmbiguousError(Exception):
     """Its argument is the row of a number such as 1,234, in a column with no other clue."""
 
 
+def _marks_exchanged(cells: Any) -> Any:
+    """Points for commas, and commas for points."""
+    import pyarrow as pa
+
+    missing, offsets, letters = cells.buffers()
+    exchanged = pa.py_buffer(letters.to_pybytes().translate(bytes.maketrans(b".,", b",.")))
+    return pa.Array.from_buffers(
+        cells.type, len(cells), [missing, offsets, exchanged], offset=cells.offset
+    )
+
+
 def parse(
     cells: Any, decimal: str | None, hint: str | None, *, point_is_usual: bool
 ) -> tuple[NDArray[np.float64], NDArray[np.bool_]]:
@@ -62,17 +74,28 @@ def parse(
         return np.asarray(condition.to_numpy(zero_copy_only=False))
 
     def floats(texts: Any, usable: NDArray[np.bool_]) -> NDArray[np.float64]:
+        if usable.all():
+            return np.array(pc.cast(texts, pa.float64()).to_numpy())
         values = np.full(len(texts), np.nan)
-        values[usable] = pc.cast(texts if usable.all() else texts.filter(usable), pa.float64())
+        values[usable] = pc.cast(texts.filter(usable), pa.float64()).to_numpy()
         return values
 
-    plain = all(re.fullmatch(r"[-+.0-9eE]*", cell) for cell in cells[:20].to_pylist())
-    if plain and (decimal or hint or "." * point_is_usual) == ".":
-        try:
-            values = floats(cells, mask(pc.binary_length(cells)) > 0)
+    first, likely = cells[:20].to_pylist(), decimal or hint or "." * point_is_usual
+    if likely and all(re.fullmatch(f"[-+{likely}0-9eE]*", cell) for cell in first):
+        # Arrow's own conversion is many times as fast, and fails on whatever needs the grammar.
+        with contextlib.suppress(pa.ArrowInvalid):
+            plain = cells if likely == "." else _marks_exchanged(cells)
+            values = floats(plain, mask(pc.binary_length(cells)) > 0)
             return values, np.isinf(values)
-        except pa.ArrowInvalid:
-            pass
+    if len(set(first)) < len(first) and len(
+        (encoded := cells.dictionary_encode()).dictionary
+    ) < len(cells):
+        rows = encoded.indices.to_numpy()
+        try:
+            values, text = parse(encoded.dictionary, decimal, hint, point_is_usual=point_is_usual)
+        except AmbiguousError as error:
+            raise AmbiguousError(int((rows == error.args[0]).argmax())) from None
+        return values[rows], text[rows]
 
     fits = {mark: mask(pc.match_substring_regex(cells, _GRAMMARS[mark])) for mark in _GRAMMARS}
     lead = int(fits["."].sum()) - int(fits[","].sum())

@@ -119,9 +119,11 @@ class Sheet:
     def is_text(self, column: int) -> bool:
         """A word or two among many numbers does not make it so, but is a mistake."""
         values, text = self.numbers(column)
-        words, numbers = int(text.sum()), values[np.isfinite(values)]
+        if not (words := int(text.sum())):
+            return False
+        numbers = values[np.isfinite(values)]
         if words <= 2:
-            return words >= max(1, len(numbers))
+            return words >= len(numbers)
         # Such as 1, 2 and 3+.
         return 9 * words > len(numbers) or len(np.unique(numbers)) <= _FEW_NUMBERS
 
@@ -236,9 +238,7 @@ def _parse(content: Any, width: int, separator: str, **reading: Any) -> list[Any
     names = list(map(str, range(width)))
     table = pyarrow.csv.read_csv(
         content,
-        pyarrow.csv.ReadOptions(
-            column_names=names, block_size=LONGEST_LINE, use_threads=False, **reading
-        ),
+        pyarrow.csv.ReadOptions(column_names=names, block_size=LONGEST_LINE, **reading),
         pyarrow.csv.ParseOptions(delimiter=separator, newlines_in_values=True),
         pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(names, pa.string())),
     )

@@ -206,7 +206,11 @@ class _Expander:
         self._fills = np.array([column.fill for column in columns], np.float32)
 
     def __call__(self, rows: Rows) -> NDArray[np.float32]:
-        values, starts, texts = self._compact[:, rows].T, self._starts, self._texts
+        values, starts, texts = (
+            np.ascontiguousarray(self._compact.take(rows, 1).T),
+            self._starts,
+            self._texts,
+        )
         missing = np.isnan(values)
         filled = np.where(missing, self._fills, values)
         if self._width == len(starts) and not texts.any():

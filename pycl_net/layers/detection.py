@@ -21,7 +21,7 @@ from pycl_net.layers.losses import TARGETS, Loss, Terms, softmax, softplus
 BOX_FIELDS = 5
 MOST_SLOTS = 16
 THRESHOLD, OVERLAP = 0.1, 0.45
-_MOST_CANDIDATES = 3000
+_FEW_BOXES, _MOST_CANDIDATES = 100, 3000
 _LARGEST_LOGARITHM = 10.0
 
 
@@ -151,11 +151,16 @@ def decode(prediction: NDArray[Any], threshold: float, overlap: float) -> NDArra
 
 def suppress(corners: NDArray[Any], labels: NDArray[Any], overlap: float) -> NDArray[np.bool_]:
     """Of boxes sorted best first, those that no better, kept one of their class overlaps."""
-    kept = np.ones(len(corners), bool)
-    for label in np.unique(labels):
-        own = np.flatnonzero(labels == label)
-        rivals = np.triu(boxes.overlaps(corners[own], corners[own]) > overlap, 1)
-        for better in np.flatnonzero(rivals.any(1)):
-            if kept[own[better]]:
-                kept[own[rivals[better]]] = False
+    # Many boxes are compared class by class, which needs far fewer pairs.
+    if len(corners) > _FEW_BOXES and len(classes := np.unique(labels)) > 1:
+        kept = np.empty(len(corners), bool)
+        for own in (labels == label for label in classes):
+            kept[own] = suppress(corners[own], labels[own], overlap)
+        return kept
+    kept, numbers = np.ones(len(corners), bool), np.arange(len(corners))
+    rivals = (boxes.overlaps(corners, corners) > overlap) & (labels[:, None] == labels)
+    rivals &= numbers[:, None] < numbers
+    for better in np.flatnonzero(rivals.any(1)).tolist():
+        if kept[better]:
+            kept[rivals[better]] = False
     return kept

@@ -166,3 +166,15 @@ def test_average_precision_is_cocos(seed):
     assert ours["classes"]["ap50"][1] == pytest.approx(
         theirs.eval["precision"][0, :, 1, 0, -1].mean()
     )
+
+
+@pytest.mark.parametrize("count", [60, 400])
+def test_suppression_is_the_greedy_one(count):
+    random = np.random.default_rng(count)
+    low, labels, kept = random.random((count, 2)), random.integers(3, size=count), []
+    corners = np.column_stack([low, low + 0.3])
+    for number, label in enumerate(labels):
+        rivals = [other for other in kept if labels[other] == label]
+        if (boxes.overlaps(corners[[number]], corners[rivals]) <= 0.45).all():
+            kept.append(number)
+    assert np.flatnonzero(detection.suppress(corners, labels, 0.45)).tolist() == kept
