@@ -45,7 +45,7 @@ th, td { padding: 3px 8px; text-align: right; white-space: nowrap; border-bottom
 .tiles img { display: block; width: 100%; }
 .small img, .medium img, .large img { image-rendering: pixelated; }
 .tiles figcaption { font-size: .8em; overflow-wrap: anywhere; }
-@media (max-width: 500px) { th, td { padding: 3px 4px; } table { font-size: .75em; } }
+@media (max-width: 500px) { th, td { padding: 3px 2px; } table { font-size: .7em; } }
 </style>
 <h1>${title}</h1>
 <p>Epoch ${record["epoch"]}, after ${f"{seconds:,.0f}"} s, on ${f"{examples:,}"} examples. ${device}</p>
