@@ -88,6 +88,8 @@ class Device:
 
     def require(self, size_in_bytes: int) -> None:
         """Refuse what cannot fit. A CPU's system would grant it, and then end the process."""
+        if size_in_bytes <= _WORTH_CHECKING:
+            return
         connection = self._connection
         # Mako's cycles keep a dropped net's buffers, and Python does not know how large they are.
         connection.uncollected += size_in_bytes
@@ -101,7 +103,7 @@ class Device:
             )
 
     def allocate(self, size_in_bytes: int) -> Buffer:
-        if _WORTH_CHECKING < size_in_bytes <= self.limits.largest_buffer:
+        if size_in_bytes <= self.limits.largest_buffer:
             self.require(size_in_bytes)
         return Buffer(self._connection, size_in_bytes)
 
