@@ -45,6 +45,7 @@ ACTIVATIONS = {
     "gelu": nn.GELU,
     "silu": nn.SiLU,
     "hardswish": nn.Hardswish,
+    "erf": lambda: Formula(torch.erf),
 }
 
 
