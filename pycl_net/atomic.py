@@ -19,6 +19,11 @@ CHECKPOINT = ".checkpoint"
 _LONGEST_STEM = 200
 
 
+def as_path(path: str | os.PathLike[str]) -> Path:
+    """Expand a leading ~, which neither Python nor a shell's --option=~/folder does."""
+    return Path(os.path.expanduser(path))  # noqa: PTH111 (Path's raises for a file called ~name)
+
+
 def beside(path: Path, ending: str) -> Path:
     """A hidden file that goes with this one."""
     return path.with_name(f".{path.name[:_LONGEST_STEM]}.{ending}")
@@ -58,7 +63,7 @@ def write_atomically(path: Path, content: bytes) -> None:
 def writable(role: str, given: str | os.PathLike[str]) -> Path:
     """The whole path of a file that can be made or replaced."""
     try:
-        path = Path(os.path.expanduser(given)).resolve()  # noqa: PTH111
+        path = as_path(given).resolve()
         if path.exists() and not path.is_file():
             problem = "is a folder or a device"
         else:

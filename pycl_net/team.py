@@ -1,6 +1,7 @@
 """The processes that train one net together. A team of one needs no MPI."""
 
 import logging
+import os
 import time
 import traceback
 from collections.abc import Iterator
@@ -107,3 +108,9 @@ class Team:
         logger.error("Error on rank %d: %s", self.rank, text)
         time.sleep(0.1)  # for the launcher to pass the message on
         self.communicator.Abort(getattr(error, "exit_status", 1))
+
+
+def usable_cores() -> list[int]:
+    """The cores that this process may run on."""
+    binds = hasattr(os, "sched_getaffinity")
+    return sorted(os.sched_getaffinity(0) if binds else range(os.cpu_count() or 1))

@@ -9,9 +9,10 @@ from typing import Any
 
 import numpy as np
 
+from pycl_net.atomic import as_path
 from pycl_net.data import box_files, boxes, naming
 from pycl_net.data.dataset import Dataset
-from pycl_net.data.files import as_path, open_text, reporting_errors
+from pycl_net.data.files import open_text, reporting_errors
 from pycl_net.data.images import ImageFiles, read_images, with_boxes
 from pycl_net.data.request import Request
 from pycl_net.errors import DataError, UnlabelledError

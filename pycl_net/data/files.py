@@ -5,7 +5,6 @@ import gzip
 import io
 import itertools
 import math
-import os
 import struct
 import zlib
 from collections.abc import Callable, Iterator
@@ -24,11 +23,6 @@ COPY_AGAIN = "download or copy it again"
 
 _GZIP_MAGIC = b"\x1f\x8b"
 _CHUNK_BYTES = 1 << 18  # Small enough to be appended while still in the cache.
-
-
-def as_path(path: str | os.PathLike[str]) -> Path:
-    """Expand a leading ~, which neither Python nor a shell's --option=~/folder does."""
-    return Path(os.path.expanduser(path))  # noqa: PTH111 (Path's raises for a file called ~name)
 
 
 @contextmanager

@@ -7,9 +7,10 @@ from pathlib import Path
 
 import numpy as np
 
+from pycl_net.atomic import as_path
 from pycl_net.data import naming, pictures
 from pycl_net.data.dataset import Dataset
-from pycl_net.data.files import as_path, reporting_errors
+from pycl_net.data.files import reporting_errors
 from pycl_net.data.images import labelled, read_images
 from pycl_net.data.request import Request
 from pycl_net.errors import DataError, UnlabelledError

@@ -17,6 +17,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from pycl_net.atomic import as_path
 from pycl_net.data import files, naming
 from pycl_net.data.dataset import Dataset
 from pycl_net.data.on_demand import Examples, OnDemand
@@ -148,7 +149,7 @@ def _from_member(archive: zipfile.ZipFile, name: str, path: Path, room: int | No
 
 def _label_path(path: Path, request: Request) -> Path:
     if request.label_file is not None and request.like is None:
-        return files.as_path(request.label_file)
+        return as_path(request.label_file)
     word = re.compile(rf"(?<![a-z])({'|'.join(_EXAMPLES)})(?![a-z])", re.IGNORECASE)
     wanted = {word.sub(other, path.name, 1).lower() for other in _LABELS} - {path.name.lower()}
     with files.reporting_errors(path.parent):

@@ -8,10 +8,10 @@ from pathlib import Path
 
 import numpy as np
 
+from pycl_net.atomic import as_path
 from pycl_net.data import cifar, idx
 from pycl_net.data.dataset import Dataset
 from pycl_net.data.downloads import download
-from pycl_net.data.files import as_path
 from pycl_net.data.readers import load_dataset
 from pycl_net.errors import DataError
 

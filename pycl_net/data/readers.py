@@ -7,6 +7,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from pycl_net.atomic import as_path
 from pycl_net.data import (
     annotations,
     cifar,
@@ -25,7 +26,7 @@ from pycl_net.data import (
 )
 from pycl_net.data.conforming import conform
 from pycl_net.data.dataset import Dataset
-from pycl_net.data.files import COPY_AGAIN, as_path, open_content, reporting_errors
+from pycl_net.data.files import COPY_AGAIN, open_content, reporting_errors
 from pycl_net.data.loader import in_memory
 from pycl_net.data.on_demand import OnDemand
 from pycl_net.data.preparation import TablePreparation

@@ -8,7 +8,7 @@ from typing import Protocol
 from pycl_net.checks import entry, pair, settle, whole
 from pycl_net.data.preparation import RESIZES, Preparation
 from pycl_net.errors import SettingError
-from pycl_net.team import Team
+from pycl_net.team import Team, usable_cores
 
 AnyPath = str | os.PathLike[str]
 DEFAULT_MEMORY = 2048
@@ -107,8 +107,7 @@ class Request:
         """For work that gains from several."""
         if self.workers is not None:
             return self.workers
-        cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
-        return min(cores or 1, _MOST_DEFAULT_WORKERS)
+        return min(len(usable_cores()), _MOST_DEFAULT_WORKERS)
 
     def refuse(self, fields: Sequence[str], what: str) -> None:
         """Raise if any of these options was given for a training set that has no use for it."""

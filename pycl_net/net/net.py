@@ -8,10 +8,10 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from pycl_net import graph, markup
+from pycl_net.atomic import as_path
 from pycl_net.checks import entry, real, whole
 from pycl_net.compiler import Feeder, Floats, Plan, Results, Target
 from pycl_net.data import Dataset, Preparation, load_dataset
-from pycl_net.data.files import as_path
 from pycl_net.data.images import in_pixels
 from pycl_net.errors import Error, NetError, SettingError
 from pycl_net.formats import models

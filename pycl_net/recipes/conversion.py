@@ -4,8 +4,7 @@ import logging
 from dataclasses import replace
 from pathlib import Path
 
-from pycl_net.atomic import set_aside, write_atomically
-from pycl_net.data.files import as_path
+from pycl_net.atomic import as_path, set_aside, write_atomically
 from pycl_net.data.request import AnyPath
 from pycl_net.errors import NetError, SettingError
 from pycl_net.formats import deepcl_weights, models

@@ -5,7 +5,7 @@ import re
 from dataclasses import replace
 from pathlib import Path
 
-from pycl_net.data.files import as_path
+from pycl_net.atomic import as_path
 from pycl_net.data.request import AnyPath
 from pycl_net.errors import NetError
 from pycl_net.formats import models, timm

@@ -5,9 +5,8 @@ from collections import Counter
 from collections.abc import Callable
 from pathlib import Path
 
-from pycl_net.atomic import CHECKPOINT, set_aside, writable, write_atomically
+from pycl_net.atomic import CHECKPOINT, as_path, set_aside, writable, write_atomically
 from pycl_net.data import pictures
-from pycl_net.data.files import as_path
 from pycl_net.data.readers import holds_data
 from pycl_net.data.request import AnyPath
 from pycl_net.errors import SaveError, SettingError

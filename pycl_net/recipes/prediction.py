@@ -9,10 +9,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from pycl_net.atomic import replacing
+from pycl_net.atomic import as_path, replacing
 from pycl_net.checks import whole
 from pycl_net.data import Dataset, load_dataset, pictures
-from pycl_net.data.files import as_path
 from pycl_net.data.images import read_images
 from pycl_net.data.readers import read_one
 from pycl_net.data.request import AnyPath, Request

@@ -6,9 +6,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from pycl_net.atomic import as_path
 from pycl_net.data import Dataset, Preparation, Splits, conform, load_preset, split
 from pycl_net.data.conforming import for_task
-from pycl_net.data.files import as_path
 from pycl_net.data.readers import finish, read_one, read_splits
 from pycl_net.data.request import DEFAULT_MEMORY, Budget, Request
 from pycl_net.data.splits import TooFewError

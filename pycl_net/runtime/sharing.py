@@ -8,7 +8,7 @@ from pycl_net.errors import DeviceError
 from pycl_net.runtime.device import Device
 from pycl_net.runtime.scan import scan
 from pycl_net.runtime.survey import diagnose
-from pycl_net.team import Team
+from pycl_net.team import Team, usable_cores
 
 _THREAD_LIMITS = "DPCPP_CPU_NUM_CUS", "POCL_MAX_PTHREAD_COUNT", "POCL_CPU_MAX_CU_COUNT"
 
@@ -42,15 +42,14 @@ def device_for(
 
 def take_cores(team: Team) -> tuple[int, int]:
     """Keep to this member's cores. Returns its place on its machine, and the count there."""
-    binds = hasattr(os, "sched_getaffinity")
-    cores = sorted(os.sched_getaffinity(0) if binds else range(os.cpu_count() or 1))
+    cores = usable_cores()
     place, everyones = team.neighbours(cores)
     if team.size > 1:
         # A launcher may have divided the cores already, wholly or by socket.
         rivals, before = everyones.count(cores), everyones[:place].count(cores)
         first = len(cores) * before // rivals
         own = cores[first : max(first + 1, len(cores) * (before + 1) // rivals)]
-        if binds:
+        if hasattr(os, "sched_setaffinity"):
             os.sched_setaffinity(0, own)
         for variable in _THREAD_LIMITS:
             os.environ.setdefault(variable, str(len(own)))

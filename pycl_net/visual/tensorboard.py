@@ -2,7 +2,7 @@
 
 import os
 
-from pycl_net.data.files import as_path
+from pycl_net.atomic import as_path
 from pycl_net.errors import SettingError
 from pycl_net.training import Callback, Epoch, History
 

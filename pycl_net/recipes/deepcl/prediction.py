@@ -9,8 +9,8 @@ from typing import Any, BinaryIO
 import numpy as np
 from numpy.typing import NDArray
 
+from pycl_net.atomic import as_path
 from pycl_net.data import Dataset, load_dataset
-from pycl_net.data.files import as_path
 from pycl_net.errors import DataError, SettingError
 from pycl_net.formats import models
 from pycl_net.net import Net, load

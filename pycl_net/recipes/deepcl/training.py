@@ -7,10 +7,9 @@ from contextlib import nullcontext
 from dataclasses import replace
 from pathlib import Path
 
-from pycl_net.atomic import exclusively
+from pycl_net.atomic import as_path, exclusively
 from pycl_net.checks import reals
 from pycl_net.data import Dataset, load_dataset
-from pycl_net.data.files import as_path
 from pycl_net.errors import SettingError
 from pycl_net.formats import deepcl_netdef
 from pycl_net.formats.model import Position
