@@ -15,6 +15,9 @@ from pycl_net.errors import SaveError, SettingError
 
 logger = logging.getLogger("pycl_net")
 
+Piece = bytes | memoryview
+"""Part of a file's content. Joining a large model's would cost more than writing them."""
+
 CHECKPOINT = ".checkpoint"
 _LONGEST_STEM = 200
 
@@ -55,9 +58,9 @@ def replacing(path: Path) -> Iterator[BinaryIO]:
             os.close(folder)
 
 
-def write_atomically(path: Path, content: bytes) -> None:
+def write_atomically(path: Path, *pieces: Piece) -> None:
     with replacing(path) as file:
-        file.write(content)
+        file.writelines(pieces)
 
 
 def writable(role: str, given: str | os.PathLike[str]) -> Path:

@@ -55,9 +55,10 @@ def joined(vectors: Iterable[str], lanes: Sequence[int]) -> str:
 
 def to_lanes(array: Floats, lanes: int, dead: float = 0.0) -> Floats:
     """From (entries, channels, height, width) to the stored order, with that in the dead lanes."""
-    padded = np.empty((round_up(len(array), lanes), *array.shape[1:]), np.float32)
-    padded[: len(array)], padded[len(array) :] = array, dead
-    return padded.reshape(-1, lanes, *array.shape[1:]).transpose(0, 3, 4, 2, 1).ravel()
+    if spare := -len(array) % lanes:
+        array = np.concatenate([array, np.full((spare, *array.shape[1:]), dead, np.float32)])
+    blocks = np.asarray(array, np.float32).reshape(-1, lanes, *array.shape[1:])
+    return blocks.transpose(0, 3, 4, 2, 1).ravel()
 
 
 def from_lanes(stored: Floats, shape: Shape, lanes: int) -> Floats:

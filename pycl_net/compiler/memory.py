@@ -136,12 +136,13 @@ class Store:
         self.write_start(np.full(self.flat.shape.entries, value, np.float32))
 
     def read(self) -> dict[str, Floats]:
-        stored = np.empty((self.flat.shape.entries // self._lanes, self._lanes), np.float32)
-        self._device.read(self._buffer, stored)
-        return {
-            name: from_lanes(stored[tensor.offset :].ravel(), self._shapes[name], self._lanes)
-            for name, tensor in self._tensors.items()
-        }
+        """New arrays. Reading them one by one lets each be rearranged while it is in the cache."""
+        arrays = {}
+        for name, tensor in self._tensors.items():
+            stored = np.empty(tensor.vectors * self._lanes, np.float32)
+            self._device.read(self._buffer, stored, tensor.offset * self._lanes * 4)
+            arrays[name] = np.ascontiguousarray(from_lanes(stored, self._shapes[name], self._lanes))
+        return arrays
 
     def floats(self, names: Collection[str]) -> int:
         """How many those variables take, with their gaps."""

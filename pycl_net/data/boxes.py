@@ -1,6 +1,7 @@
 """Boxes: for each image, rows of (class, centre x, centre y, width, height), in its fractions."""
 
 from collections.abc import Iterable
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -43,8 +44,8 @@ def flatten(boxes: Boxes) -> tuple[NDArray[np.intp], NDArray[np.float64]]:
 
 def gather(owners: NDArray[np.intp], rows: NDArray[np.float64], examples: int) -> Boxes:
     """The inverse of `flatten`."""
-    parts = np.split(rows, np.searchsorted(owners, np.arange(1, examples)))
-    return np.fromiter(parts, object, examples)
+    ends = np.searchsorted(owners, np.arange(examples + 1)).tolist()
+    return np.fromiter((rows[start:end] for start, end in pairwise(ends)), object, examples)
 
 
 def corners(rows: NDArray[Any]) -> NDArray[np.float64]:
@@ -64,14 +65,14 @@ def areas(xyxy: NDArray[Any]) -> NDArray[Any]:
 
 
 def overlaps(first: NDArray[Any], second: NDArray[Any]) -> NDArray[Any]:
-    """Intersection over union, for each of the first corners with each of the second."""
+    """Intersection over union of corners, which are broadcast against each other."""
     width, height = (
-        np.minimum(first[:, None, axis + 2], second[:, axis + 2])
-        - np.maximum(first[:, None, axis], second[:, axis])
+        np.minimum(first[..., axis + 2], second[..., axis + 2])
+        - np.maximum(first[..., axis], second[..., axis])
         for axis in (0, 1)
     )
     common = np.maximum(width, 0) * np.maximum(height, 0)
-    return np.asarray(common / np.maximum(areas(first)[:, None] + areas(second) - common, 1e-30))
+    return np.asarray(common / np.maximum(areas(first) + areas(second) - common, 1e-30))
 
 
 def transform(

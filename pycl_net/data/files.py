@@ -10,7 +10,7 @@ import zlib
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import IO, Any
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -22,7 +22,8 @@ from pycl_net.errors import DataError
 COPY_AGAIN = "download or copy it again"
 
 _GZIP_MAGIC = b"\x1f\x8b"
-_CHUNK_BYTES = 1 << 18  # Small enough to be appended while still in the cache.
+_CHUNK_BYTES = 1 << 18  # Small enough to be copied while still in the cache.
+_GROWTH = 8
 
 
 @contextmanager
@@ -99,7 +100,7 @@ def read_array(
         raise DataError(f"{path} holds no values: its header gives the shape {shape}; {COPY_AGAIN}")
     start = content.tell()
     # A gzip file's length is only known once it has been decompressed, which also checks its CRC.
-    unzipped = read_up_to(content, claimed) if isinstance(content, gzip.GzipFile) else None
+    unzipped = read_up_to(content, claimed, path) if isinstance(content, gzip.GzipFile) else None
     held = content.seek(0, io.SEEK_END) - start
     if held != claimed + len(ending):
         check_size(path, held, dtype, shape)
@@ -165,8 +166,15 @@ def with_labels(
     return Dataset(x, y[:], name=str(path))
 
 
-def read_up_to(content: IO[bytes] | io.BufferedIOBase, size: int) -> bytearray:
-    buffer = bytearray()
-    while chunk := content.read(min(_CHUNK_BYTES, size - len(buffer))):
-        buffer += chunk
-    return buffer
+def read_up_to(content: Any, size: int, path: Path) -> NDArray[np.uint8]:
+    """`size` is only a claim, so the room grows with what has proved to be there."""
+    rooms = [size]
+    while rooms[-1] > _GROWTH * path.stat().st_size:
+        rooms.append(rooms[-1] // _GROWTH)
+    buffer, filled = np.empty(rooms.pop(), np.uint8), 0
+    while count := content.readinto(buffer.data[filled : filled + _CHUNK_BYTES]):
+        filled += count
+        if filled == len(buffer) and rooms:
+            buffer, before = np.empty(rooms.pop(), np.uint8), buffer
+            buffer[:filled] = before
+    return buffer[:filled]

@@ -12,7 +12,7 @@ import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO
 
 import numpy as np
 from numpy.typing import NDArray
@@ -80,6 +80,12 @@ def _pairs(names: list[str]) -> dict[str, tuple[str, str | None]]:
     return {role: (x, y) for role, (x, y) in found.items() if x}
 
 
+def write_header(file: BinaryIO, count: int, batch: NDArray[Any]) -> None:
+    """Start a .npy of so many rows like this batch's, in little-endian float32."""
+    header = {"descr": "<f4", "fortran_order": False, "shape": (count, *batch.shape[1:])}
+    np.lib.format.write_array_header_1_0(file, header)
+
+
 @contextmanager
 def _opened(path: Path) -> Iterator[zipfile.ZipFile]:
     try:
@@ -136,7 +142,7 @@ def _from_member(archive: zipfile.ZipFile, name: str, path: Path, room: int | No
             or reversed_
             or entry.compress_type != zipfile.ZIP_STORED
         ):
-            stored = files.read_up_to(content, claimed)
+            stored = files.read_up_to(content, claimed, path)
             files.check_size(path, len(stored), dtype, shape)
             array = files.in_native_order(stored, dtype).reshape(shape)
             return array.T if reversed_ else array

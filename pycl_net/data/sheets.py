@@ -6,7 +6,7 @@ import io
 import itertools
 import logging
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -15,6 +15,7 @@ from numpy.typing import NDArray
 
 from pycl_net.data import naming, numerals
 from pycl_net.data.files import open_content, open_text
+from pycl_net.data.loader import Item, Result, ahead
 from pycl_net.data.request import Request
 from pycl_net.data.sheet_layout import Row, find_layout, rows_of
 from pycl_net.errors import DataError
@@ -25,7 +26,7 @@ Selector = str | int | Sequence[str | int] | None
 Numbers = tuple[NDArray[np.float64], NDArray[np.bool_]]
 
 LONGEST_LINE = 1 << 24
-_FEW_NUMBERS = 10
+_FEW_NUMBERS, _ROWS_FOR_THREADS = 10, 10_000
 _TOTALS = r"(?i)(grand )?(totals?|sum|average|mean):?"
 _SAMPLE_LINES, _SAMPLE_CHARACTERS = 200, 1 << 17
 
@@ -49,8 +50,7 @@ class Sheet:
             shown = " ".join(title.cells).strip()[:60]
             logger.info("%s, line %d is taken for a title: %s", path, title.first_line, shown)
         self.headed = layout.header is not None
-        padded = layout.separator == " " or any(re.search(r'[,;|\t] +"', line) for line in lines)
-        columns = self._columns(tidy_first=padded)
+        columns = self._columns(lines)
         header = layout.header or [""] * layout.width
         # Spreadsheets save empty columns beside a table too.
         kept = [n for n, name in enumerate(header) if name or _has_text(columns[n])]
@@ -91,6 +91,10 @@ class Sheet:
                 raise DataError(f"{option}: {self.path} has no column {each!r}; {self.choices()}")
             found.append(number)
         return list(dict.fromkeys(found))
+
+    def each(self, function: Callable[[Item], Result], columns: Iterable[Item]) -> list[Result]:
+        """`map`, in threads if the columns are long. Arrow and NumPy let those run together."""
+        return list(ahead(function, columns, self._threads))
 
     def choices(self) -> str:
         if self.headed:
@@ -188,18 +192,19 @@ class Sheet:
                 if row.cells != layout.header:
                     yield row._replace(cells=row.cells[: layout.width])
 
-    def _columns(self, *, tidy_first: bool) -> list[Any]:
+    def _columns(self, sample: list[str]) -> list[Any]:
         import pyarrow as pa
         import pyarrow.compute as pc
 
         layout = self._layout
-        if not tidy_first:
+        if layout.separator != " " and not re.search(r'[,;|\t] +"', "".join(sample)):
             try:
                 with open_content(self.path) as content:
-                    columns = _parse(
+                    columns = self._parse(
                         content,
-                        layout.width,
                         layout.separator,
+                        # Arrow's threads each take a block, which must hold any line.
+                        block_size=min(LONGEST_LINE, (1 << 20) + 1000 * max(map(len, sample))),
                         skip_rows=layout.skipped_lines,
                         encoding=self._request.encoding or "utf8",
                     )
@@ -213,7 +218,23 @@ class Sheet:
         # Python's reader takes more kinds of untidiness, and knows the line of what it cannot take.
         tidy = io.StringIO()
         csv.writer(tidy).writerows(row.cells for row in self._rows())
-        return _parse(io.BytesIO(tidy.getvalue().encode() or b"\n"), layout.width, ",")
+        again = io.BytesIO(tidy.getvalue().encode() or b"\n")
+        return self._parse(again, ",", block_size=LONGEST_LINE)
+
+    def _parse(self, content: Any, separator: str, **reading: Any) -> list[Any]:
+        import pyarrow as pa
+        import pyarrow.compute as pc
+        import pyarrow.csv
+
+        names = list(map(str, range(self._layout.width)))
+        table = pyarrow.csv.read_csv(
+            content,
+            pyarrow.csv.ReadOptions(column_names=names, **reading),
+            pyarrow.csv.ParseOptions(delimiter=separator, newlines_in_values=True),
+            pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(names, pa.string())),
+        )
+        self._threads = self._request.threads if len(table) >= _ROWS_FOR_THREADS else 0
+        return self.each(lambda x: pc.utf8_trim_whitespace(x.combine_chunks()), table.columns)
 
 
 def _key(name: str) -> str:
@@ -228,21 +249,6 @@ def _first_lines(lines: Iterator[str]) -> list[str]:
         if len(first) >= (_SAMPLE_LINES if characters < _SAMPLE_CHARACTERS else 12):
             break
     return first
-
-
-def _parse(content: Any, width: int, separator: str, **reading: Any) -> list[Any]:
-    import pyarrow as pa
-    import pyarrow.compute as pc
-    import pyarrow.csv
-
-    names = list(map(str, range(width)))
-    table = pyarrow.csv.read_csv(
-        content,
-        pyarrow.csv.ReadOptions(column_names=names, block_size=LONGEST_LINE, **reading),
-        pyarrow.csv.ParseOptions(delimiter=separator, newlines_in_values=True),
-        pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(names, pa.string())),
-    )
-    return [pc.utf8_trim_whitespace(column).combine_chunks() for column in table.columns]
 
 
 def _filled(column: Any) -> NDArray[np.bool_]:

@@ -72,6 +72,7 @@ def _kinds(sheet: Sheet, request: Request, taken: set[int]) -> dict[int, bool]:
     """The columns that give features, and whether each is text."""
     taken = taken | {*sheet.select(request.ignore, "--ignore")}
     forced, kinds = set(sheet.select(request.categorical, "--categorical")), {}
+    sheet.each(sheet.numbers, sorted(set(range(len(sheet.names))) - taken - forced))
     for column, name in enumerate(sheet.names):
         if column in taken:
             continue
@@ -115,11 +116,18 @@ def _fit(sheet: Sheet, kinds: dict[int, bool], rows: Rows) -> tuple[Column, ...]
             commonest = np.argsort(-counts, kind="stable")[:MOST_CATEGORIES]
             columns.append(Column(name, tuple(words[n] for n in commonest if counts[n])))
         else:
-            values = sheet.numbers(column)[0][rows]
-            given = values[np.isfinite(values)]
-            fill = float(np.median(given)) if given.size else 0.0
-            columns.append(Column(name, None, fill, 0 < given.size < len(values)))
+            given = sheet.numbers(column)[0][rows]
+            given = given if (finite := np.isfinite(given)).all() else given[finite]
+            columns.append(Column(name, None, _median(given), 0 < given.size < len(rows)))
     return tuple(columns)
+
+
+def _median(values: NDArray[np.float64]) -> float:
+    """It reorders them. NumPy's own looks for both middles at once, which is far slower."""
+    if not values.size:
+        return 0.0
+    values.partition(half := len(values) // 2)
+    return float(values[half] + values[: (len(values) + 1) // 2].max()) / 2
 
 
 def _locate(
@@ -203,22 +211,15 @@ class _Expander:
         self._starts = np.array(starts)
         self._texts = np.array([column.categories is not None for column in columns])
         self._flagged = np.array([column.flagged for column in columns])
-        self._fills = np.array([column.fill for column in columns], np.float32)
+        self._fills = np.array([[column.fill] for column in columns], np.float32)
 
     def __call__(self, rows: Rows) -> NDArray[np.float32]:
-        values, starts, texts = (
-            np.ascontiguousarray(self._compact.take(rows, 1).T),
-            self._starts,
-            self._texts,
-        )
-        missing = np.isnan(values)
-        filled = np.where(missing, self._fills, values)
-        if self._width == len(starts) and not texts.any():
-            return filled
-        result = np.zeros((len(rows), self._width), np.float32)
-        result[:, starts[~texts]] = filled[:, ~texts]
-        result[:, starts[self._flagged] + 1] = missing[:, self._flagged]
-        codes = values[:, texts].astype(np.intp)
-        row, column = np.nonzero(codes >= 0)
-        result[row, starts[texts][column] + codes[row, column]] = 1
+        values, starts, texts = self._compact.take(rows, 1), self._starts, self._texts
+        missing, result = np.isnan(values), np.zeros((len(rows), self._width), np.float32)
+        np.copyto(values, self._fills, where=missing)
+        result[:, starts[~texts]] = values[~texts].T
+        result[:, starts[self._flagged] + 1] = missing[self._flagged].T
+        codes = values[texts].astype(np.intp)
+        places = codes + starts[texts, None] + np.arange(0, result.size, self._width)
+        result.put(places[codes >= 0], 1)
         return result

@@ -12,6 +12,7 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
+from pycl_net.atomic import Piece
 from pycl_net.checks import reals
 from pycl_net.errors import Error, NetError
 from pycl_net.formats import deepcl_netdef
@@ -91,7 +92,7 @@ def read(path: Path) -> Stored:
     return Stored(path, netdef, layers, position, normalization, values)
 
 
-def encode(model: Model, *, version: int = 3, spelled: str | None = None) -> bytes:
+def encode(model: Model, *, version: int = 3, spelled: str | None = None) -> list[Piece]:
     """DeepCL resumes only if the netdef is `spelled` as on its command line."""
     if model.ensemble > 1:
         raise NetError(
@@ -118,4 +119,4 @@ def encode(model: Model, *, version: int = 3, spelled: str | None = None) -> byt
     header = _HEADER.pack(_MAGIC, version, *counts, position.score.total_loss, 0, configuration)
     arrays = [model.weights[name].ravel() for name in stack.parameters]
     first_floats = np.array(scaling if version == 3 else [])
-    return header + np.concatenate([first_floats, *arrays], dtype="<f4").tobytes()
+    return [header, np.concatenate([first_floats, *arrays], dtype="<f4").data]

@@ -40,12 +40,13 @@ def rebuild(description: str, arrays: Mapping[str, Any]) -> Model:
         position = Position(**position | {"score": Score(**position["score"])})
     # Version 1 has neither of these.
     if (preparation := model.get("preparation")) is not None:
-        preparation = _rebuild_part(preparation, Preparation)
+        preparation = _rebuild_part(preparation, _kinds(Preparation))
     if (notes := model.get("progress")) is not None:
         further = [name for name in arrays if name.startswith(PROGRESS)]
         progress = Progress({x.removeprefix(PROGRESS): weights.pop(x) for x in further}, notes)
-    layers = [_rebuild_part(layer, Layer) for layer in model["layers"]]
-    loss, classes = _rebuild_part(model["loss"], Loss), model["classes"]
+    kinds = _kinds(Layer)
+    layers = [_rebuild_part(layer, kinds) for layer in model["layers"]]
+    loss, classes = _rebuild_part(model["loss"], _kinds(Loss)), model["classes"]
     return Model(layers, loss, classes, model["ensemble"], weights, position, preparation, progress)
 
 
@@ -61,9 +62,8 @@ def _kinds(base: type[object]) -> dict[str, type]:
     return {name: kind for name, kind in found.items() if not name.startswith("_")}
 
 
-def _rebuild_part(description: Mapping[str, Any], base: type) -> Any:
+def _rebuild_part(description: Mapping[str, Any], kinds: Mapping[str, type]) -> Any:
     settings = dict(description)
-    kind, kinds = settings.pop("kind"), _kinds(base)
-    if kind not in kinds:
+    if (kind := settings.pop("kind")) not in kinds:
         raise NetError(f"it needs {kind!r}, which is not defined; import it or upgrade pycl_net")
     return kinds[kind](**settings)

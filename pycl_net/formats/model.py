@@ -1,7 +1,7 @@
 """What a file holds of a net, whatever its format."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -22,6 +22,11 @@ class Position:
     batches: int = 0
     score: Score = field(default_factory=Score)
 
+    def __str__(self) -> str:
+        if self.batches:
+            return f"at step {self.batches} of epoch {self.epochs + 1}"
+        return f"after epoch {self.epochs}"
+
 
 @dataclass(frozen=True)
 class Progress:
@@ -41,6 +46,12 @@ class Model:
     position: Position | None = None
     preparation: Preparation | None = None
     progress: Progress | None = None
+
+    def repeated(self, ensemble: int) -> "Model":
+        """An ensemble whose members all start as this single net."""
+        prefixes = member_prefixes(ensemble)
+        copies = {prefix + name: x for prefix in prefixes for name, x in self.weights.items()}
+        return replace(self, ensemble=ensemble, weights=copies)
 
 
 def member_prefixes(ensemble: int) -> list[str]:

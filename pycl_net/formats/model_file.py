@@ -1,5 +1,6 @@
 """The model file, and the checkpoint: safetensors, with a description in its metadata."""
 
+import json
 import zlib
 from collections.abc import Mapping
 from pathlib import Path
@@ -7,9 +8,9 @@ from typing import Any
 
 import numpy as np
 import safetensors
-import safetensors.numpy
 from numpy.typing import NDArray
 
+from pycl_net.atomic import Piece
 from pycl_net.errors import Error, NetError
 from pycl_net.formats.description import MALFORMED, PROGRESS, describe, rebuild
 from pycl_net.formats.model import Model
@@ -18,10 +19,11 @@ FORMAT = "pycl_net"
 VERSION = 2
 
 
-def encode(model: Model) -> bytes:
+def encode(model: Model) -> list[Piece]:
+    """safetensors' own writer would copy the arrays twice, or else manage the file itself."""
     further = model.progress.arrays if model.progress else {}
     arrays = {**model.weights, **{PROGRESS + name: array for name, array in further.items()}}
-    arrays = {name: np.ascontiguousarray(array) for name, array in arrays.items()}
+    arrays = {name: np.ascontiguousarray(array, "<f4") for name, array in arrays.items()}
     description = describe(model)
     metadata = {
         "format": FORMAT,
@@ -29,7 +31,14 @@ def encode(model: Model) -> bytes:
         "model": description,
         "checksum": _checksum(description, arrays),
     }
-    return safetensors.numpy.save(arrays, metadata)
+    header: dict[str, Any] = {"__metadata__": metadata}
+    end = 0
+    for name, array in arrays.items():
+        start, end = end, end + array.nbytes
+        header[name] = {"dtype": "F32", "shape": array.shape, "data_offsets": [start, end]}
+    text = json.dumps(header, separators=(",", ":")).encode()
+    text += b" " * (-len(text) % 8)  # so that the floats are aligned
+    return [len(text).to_bytes(8, "little"), text, *(array.data for array in arrays.values())]
 
 
 def read_model(path: Path) -> Model:

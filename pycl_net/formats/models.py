@@ -4,7 +4,7 @@ import importlib
 from pathlib import Path
 from typing import Any
 
-from pycl_net.atomic import write_atomically
+from pycl_net.atomic import Piece, write_atomically
 from pycl_net.errors import NetError
 from pycl_net.formats import deepcl_weights, model_file
 from pycl_net.formats.model import Model
@@ -55,15 +55,15 @@ def is_foreign(path: Path) -> bool:
     return path.suffix.lower() in SUFFIXES[1:]
 
 
-def encode(path: Path, model: Model) -> bytes:
+def encode(path: Path, model: Model) -> list[Piece]:
     if not is_foreign(path):
         return model_file.encode(model)
     encoder = _onnx(path).encode if path.suffix.lower() == ".onnx" else deepcl_weights.encode
     try:
-        return bytes(encoder(model))
+        return list(encoder(model))
     except NetError as error:
         raise NetError(f"{path}: {error}; save it as .safetensors") from None
 
 
 def write(path: Path, model: Model) -> None:
-    write_atomically(path, encode(path, model))
+    write_atomically(path, *encode(path, model))

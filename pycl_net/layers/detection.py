@@ -21,7 +21,7 @@ from pycl_net.layers.losses import TARGETS, Loss, Terms, softmax, softplus
 BOX_FIELDS = 5
 MOST_SLOTS = 16
 THRESHOLD, OVERLAP = 0.1, 0.45
-_FEW_BOXES, _MOST_CANDIDATES = 100, 3000
+_MOST_CANDIDATES = 3000
 _LARGEST_LOGARITHM = 10.0
 
 
@@ -138,29 +138,31 @@ def assign(y: boxes.Boxes, shape: Shape) -> tuple[Any, Any, Any, Any]:
     return owners[order], rows[order], cells[order], slots
 
 
-def decode(prediction: NDArray[Any], threshold: float, overlap: float) -> NDArray[np.float64]:
-    """One image's boxes, best first, as rows of (class, score, left, top, right, bottom)."""
-    fields = prediction.reshape(len(prediction), -1)
-    scores = fields[0] * fields[BOX_FIELDS:].max(0)
-    chosen = np.flatnonzero(scores >= threshold)
-    chosen = chosen[np.argsort(-scores[chosen], kind="stable")[:_MOST_CANDIDATES]]
-    labels = fields[BOX_FIELDS:, chosen].argmax(0)
-    corners = boxes.corners(fields[1:BOX_FIELDS, chosen].T).clip(0, 1)
-    return np.column_stack([labels, scores[chosen], corners])[suppress(corners, labels, overlap)]
+def decode(predictions: NDArray[Any], threshold: float, overlap: float) -> boxes.Boxes:
+    """Each image's boxes, best first, as rows of (class, score, left, top, right, bottom)."""
+    fields = predictions.reshape(*predictions.shape[:2], -1)
+    every = fields[:, 0] * fields[:, BOX_FIELDS:].max(1)
+    owners, places = np.nonzero(every >= threshold)
+    order = np.lexsort([-every[owners, places], owners])
+    order = order[np.arange(len(order)) - np.searchsorted(owners, owners) < _MOST_CANDIDATES]
+    owners, places = owners[order], places[order]
+    chosen = fields[owners, :, places]
+    labels = chosen[:, BOX_FIELDS:].argmax(1)
+    corners = boxes.corners(chosen[:, 1:BOX_FIELDS]).clip(0, 1)
+    kept = suppress(corners, owners * fields.shape[1] + labels, overlap)
+    rows = np.column_stack([labels, every[owners, places], corners])
+    return boxes.gather(owners[kept], rows[kept], len(predictions))
 
 
-def suppress(corners: NDArray[Any], labels: NDArray[Any], overlap: float) -> NDArray[np.bool_]:
-    """Of boxes sorted best first, those that no better, kept one of their class overlaps."""
-    # Many boxes are compared class by class, which needs far fewer pairs.
-    if len(corners) > _FEW_BOXES and len(classes := np.unique(labels)) > 1:
-        kept = np.empty(len(corners), bool)
-        for own in (labels == label for label in classes):
-            kept[own] = suppress(corners[own], labels[own], overlap)
-        return kept
-    kept, numbers = np.ones(len(corners), bool), np.arange(len(corners))
-    rivals = (boxes.overlaps(corners, corners) > overlap) & (labels[:, None] == labels)
-    rivals &= numbers[:, None] < numbers
-    for better in np.flatnonzero(rivals.any(1)).tolist():
-        if kept[better]:
-            kept[rivals[better]] = False
+def suppress(corners: NDArray[Any], groups: NDArray[Any], overlap: float) -> NDArray[np.bool_]:
+    """Of boxes that are best first in their groups, those that no kept, better one there overlaps.
+
+    In each round, every group keeps its best remaining box and drops that one's rivals.
+    """
+    kept, left = np.zeros(len(corners), bool), np.argsort(groups, kind="stable")
+    while len(left):
+        own, leads = corners.take(left, 0), np.diff(groups[left], prepend=-1) != 0
+        kept[left[leads]] = True
+        best = own[leads].take(leads.cumsum() - 1, 0)
+        left = left[~leads & (boxes.overlaps(best, own) <= overlap)]
     return kept

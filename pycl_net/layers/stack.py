@@ -27,6 +27,8 @@ class Row:
     shape: Shape
     parameters: int
     operations: int
+    tensors: tuple[str, ...]
+    """The names of its weights and statistics."""
 
 
 class Stack:
@@ -170,6 +172,7 @@ class Stack:
         learned = sum(math.prod(p.shape) for p in own if p.name.endswith((".weight", ".bias")))
         follows = inputs == (next(reversed(self._rows), None),)
         layer = replace(layer, name=name, inputs=() if follows else inputs)
-        self._rows[name] = Row(name, layer, inputs, output.shape, learned, operations)
+        tensors = tuple(parameter.name for parameter in own)
+        self._rows[name] = Row(name, layer, inputs, output.shape, learned, operations, tensors)
         self.rows.append(self._rows[name])
         return name

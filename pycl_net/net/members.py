@@ -41,7 +41,7 @@ def read_weights(members: Sequence[Member], stack: Stack) -> dict[str, Floats]:
     for member in members:
         stored = member.trained.read() | member.fixed.read()
         for name, parameter in stack.parameters.items():
-            weights[member.prefix + name] = stored[name].copy().reshape(parameter.shape)
+            weights[member.prefix + name] = stored[name].reshape(parameter.shape)
     return weights
 
 

@@ -176,12 +176,8 @@ class Net:
         )
         given = self._loaded(x)
         data = matching.prepared(self, given if isinstance(given, Dataset) else Dataset(given))
-        grids = (
-            grid
-            for batch in self._predictions(matching.examples(self, data), None)
-            for grid in batch
-        )
-        return in_pixels(data, [detection.decode(grid, *limits) for grid in grids])
+        batches = self._predictions(matching.examples(self, data), None)
+        return in_pixels(data, [x for grids in batches for x in detection.decode(grids, *limits)])
 
     def features(self, x: Inputs, layer: int | str) -> Floats:
         """One layer's output, by name or index. An ensemble's are joined along the channels."""

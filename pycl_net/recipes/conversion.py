@@ -39,4 +39,4 @@ def convert(
     else:
         content = models.encode(Path(target), replace(model, progress=None))
     set_aside([path])
-    write_atomically(path, content)
+    write_atomically(path, *content)

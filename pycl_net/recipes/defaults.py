@@ -8,6 +8,7 @@ from pycl_net.checks import entry, whole
 from pycl_net.data import Dataset
 from pycl_net.formats.model import Model
 from pycl_net.recipes.architecture import choose_backbone, choose_netdef
+from pycl_net.recipes.heads import trained_layers
 from pycl_net.recipes.objectives import TASKS, output_count
 from pycl_net.recipes.optimization import OPTIMIZERS
 from pycl_net.recipes.settings import Settings
@@ -66,7 +67,7 @@ def _for_chosen_net(settings: Settings, train: Dataset) -> Settings:
 
 
 def _for_fine_tuning(settings: Settings, train: Dataset, base: Model) -> Settings:
-    if str(settings.freeze) in ("1", "head", "True"):
+    if trained_layers(settings.freeze) == 1:
         settings = _with_adamw(settings, 0.01, 0.01)
     else:
         # Adam's steps do not follow the weights' size, which differs tenfold among published nets.

@@ -12,7 +12,7 @@ from pycl_net import layers
 from pycl_net.data import Dataset, boxes
 from pycl_net.errors import NetError, SettingError
 from pycl_net.formats.model import Model
-from pycl_net.layers import Detection, Layer, Loss, Row, Stack
+from pycl_net.layers import Detection, Layer, Loss, Stack
 from pycl_net.layers.detection import BOX_FIELDS, assign
 
 logger = logging.getLogger("pycl_net")
@@ -115,9 +115,12 @@ def with_grid(
     return [*body, layers.Convolution(loss.channels, 1, name=f"grid{len(body)}")], loss
 
 
-def head_weights(stack: Stack, name: str, loss: Loss, train: Dataset, seed: int) -> dict[str, Any]:
+def head_weights(
+    stack: Stack, name: str, loss: Loss, train: Dataset, seed: int | None
+) -> dict[str, Any]:
     """Small weights, and for a grid the biases of an unlikely box of the usual size."""
-    weight, random = stack.parameters[f"{name}.weight"], np.random.default_rng([seed, 2])
+    weight = stack.parameters[f"{name}.weight"]
+    random = np.random.default_rng(None if seed is None else [seed, 2])
     spread = 0.01 if isinstance(loss, Detection) else 1 / math.sqrt(3 * (weight.fan_in or 1))
     weights = {weight.name: spread * random.standard_normal(weight.shape)}
     if weight.has_bias:
@@ -129,21 +132,25 @@ def head_weights(stack: Stack, name: str, loss: Loss, train: Dataset, seed: int)
     return weights
 
 
+def trained_layers(freeze: str | int | None) -> int | None:
+    """How many of the last convolutions and dense layers `freeze` leaves, if it says a number."""
+    if freeze is True or freeze == "head":
+        return 1
+    return int(str(freeze)) if str(freeze).isdecimal() else None
+
+
 def frozen(every: Sequence[Layer], freeze: str | int | None) -> list[Layer]:
     """All but so many of the last convolutions and dense layers; or up to the named layer."""
-    stack = Stack(every)
-    rows: list[Row] = stack.rows
-    if freeze is None:
-        count = 0
-    elif str(freeze).isdecimal() or freeze in (True, "head"):
+    stack, count = Stack(every), 0
+    rows = stack.rows
+    if (trained := trained_layers(freeze)) is not None:
         weighted = [n for n, row in enumerate(rows) if isinstance(row.layer, _WEIGHTED)]
-        trained = 1 if freeze == "head" else int(freeze)
         if not 1 <= trained <= len(weighted):
             raise SettingError(
                 f"--freeze {freeze}: give the layers to train, from 1 to {len(weighted)}"
             )
         count = weighted[-trained]
-    else:
+    elif freeze:
         count = rows.index(stack.row(freeze)) + 1
     return [
         replace(row.layer, frozen=n < count and bool(row.parameters)) for n, row in enumerate(rows)

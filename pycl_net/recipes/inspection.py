@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pycl_net.atomic import replacing, set_aside
-from pycl_net.data import Dataset, Preparation, naming
+from pycl_net.data import Dataset, Preparation, naming, numpy_files
 from pycl_net.data.request import AnyPath
 from pycl_net.errors import SettingError, UnlabelledError
 from pycl_net.net import Net
@@ -54,12 +54,7 @@ def _write_arrays(
         for batch in batches:
             for file, array in zip(files, batch, strict=True):
                 if not file.tell():
-                    header = {
-                        "descr": "<f4",
-                        "fortran_order": False,
-                        "shape": (count, *array.shape[1:]),
-                    }
-                    np.lib.format.write_array_header_1_0(file, header)
+                    numpy_files.write_header(file, count, array)
                 file.write(np.ascontiguousarray(array, "<f4").data)
 
 

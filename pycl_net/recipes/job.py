@@ -26,11 +26,13 @@ from pycl_net.runtime.sharing import device_for
 from pycl_net.team import Team
 from pycl_net.training import Callback, History, Trainer, measure, recipe
 from pycl_net.training.checkpoints import USUAL_SECONDS, Checkpoints
+from pycl_net.training.measuring import by_name
 from pycl_net.visual import Report, TensorBoard
 
 _MAY_DIFFER = "train", "validate", "data_dir", "labels", "device", "gpu_index", "workers", "memory"
 """From one rank to another. The data itself is compared."""
-_NOT_IN_THE_TRAINER = "netdef", "init", "pretrained", "schedule"
+_NOT_IN_THE_TRAINER = {"netdef": None, "init": "he", "pretrained": None, "schedule": None}
+"""What a checkpoint records besides the trainer's recipe, and what leaving each out stands for."""
 
 
 class Job:
@@ -87,7 +89,9 @@ class Job:
         first = replace(settings, epochs=notes.get("first_epochs", settings.epochs))
         first = complete(first.filled(seed=notes.get("seed")), self.train, base)
         self.checkpoints.notes = {"first_epochs": first.epochs}
-        self.checkpoints.settings = {option(x): str(getattr(first, x)) for x in _NOT_IN_THE_TRAINER}
+        self.checkpoints.settings = {
+            option(x): str(getattr(first, x) or usual) for x, usual in _NOT_IN_THE_TRAINER.items()
+        }
         so_far = int(notes["recipe"]["epochs"]) if notes else first.epochs
         epochs = so_far if settings.epochs is None else settings.epochs
         return replace(first, epochs=epochs, seed=self.team.leaders(first.seed))
@@ -130,12 +134,8 @@ class Job:
             )
         if settings.tensorboard is not None and self.team.leads:
             callbacks.append(TensorBoard(settings.tensorboard))
-        names = ["validation", *(f"validation{n + 1}" for n in range(1, len(self._validation)))]
         # A copy, so that a set which is also trained on has measurers of its own.
-        sets = {
-            name: x.changed() if x is self.train else x
-            for name, x in zip(names, self._validation, strict=False)
-        }
+        sets = by_name([x.changed() if x is self.train else x for x in self._validation])
         measurers = [
             x
             for name, data in {"train": self.train, **sets}.items()

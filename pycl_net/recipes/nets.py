@@ -8,7 +8,7 @@ import numpy as np
 from pycl_net.data import Dataset
 from pycl_net.data.request import AnyPath
 from pycl_net.errors import NetError
-from pycl_net.formats.model import Model, member_prefixes
+from pycl_net.formats.model import Model
 from pycl_net.layers import Input, Layer, Loss, Normalization, Stack, initial_weights, netdef
 from pycl_net.net import Net
 from pycl_net.recipes import heads
@@ -23,7 +23,8 @@ _SCALING = "normalization_deviations", "normalization_examples", "per_channel"
 
 def make_net(settings: Settings, train: Dataset, base: Model | None, device: Device) -> Net:
     if base is not None:
-        settings.refuse("netdef", *_SCALING, because="with --pretrained; leave it out")
+        own = "netdef", "init", "normalization", *_SCALING
+        settings.refuse(*own, because="with --pretrained, which brings its own; leave it out")
         return _fine_tuned(base, train, settings, device)
     settings.refuse("freeze", because="without --pretrained; give that too")
     layers = [Input(*train.shape), *_normalization(settings, train), *netdef(str(settings.netdef))]
@@ -35,7 +36,7 @@ def make_net(settings: Settings, train: Dataset, base: Model | None, device: Dev
         loss=loss,
         device=device,
         seed=settings.seed,
-        init=settings.init,
+        init=settings.init or "he",
         ensemble=settings.ensemble,
     )
     if settings.task == "detect" and settings.ensemble == 1:
@@ -75,7 +76,6 @@ def _fine_tuned(base: Model, train: Dataset, settings: Settings, device: Device)
     else:
         layers, head = heads.with_outputs(model.layers, outputs)
     stack = Stack(heads.frozen(layers, settings.freeze))
-    seed = int(np.random.default_rng().integers(2**31)) if settings.seed is None else settings.seed
 
     def fits(name: str) -> bool:
         return name in base.weights and base.weights[name].shape == stack.parameters[name].shape
@@ -87,35 +87,28 @@ def _fine_tuned(base: Model, train: Dataset, settings: Settings, device: Device)
         and fits(f"{head}.weight")
     )
     loss = base.loss if same and loss.task == "regress" and type(loss) is type(base.loss) else loss
-    later = [x for x in stack.rows[stack.rows.index(stack.row(head)) :] if not same]
-    new = [
-        each
-        for name, each in stack.parameters.items()
-        if name.rpartition(".")[0] in {x.name for x in later}
-    ]
-    weights: dict[str, Any] = initial_weights(new, "he", np.random.default_rng(seed))
+    later = [] if same else stack.rows[stack.rows.index(stack.row(head)) :]
+    new = (stack.parameters[name] for row in later for name in row.tensors)
+    weights: dict[str, Any] = initial_weights(new, "he", np.random.default_rng(settings.seed))
     if wrong := [name for name in stack.parameters if name not in weights and not fits(name)]:
         raise NetError(
             f"the pretrained net's {wrong[0]} does not fit examples of {stack.input_shape}; "
             f"it was made for {Stack(base.layers).input_shape}, so give that --image-size"
         )
     weights = {name: weights.get(name, base.weights.get(name)) for name in stack.parameters}
-    weights |= {} if same else heads.head_weights(stack, head, loss, train, seed)
-    prefixes = member_prefixes(settings.ensemble)
-    copies = {prefix + name: array for prefix in prefixes for name, array in weights.items()}
-    whole = Model(
-        stack.layers, loss, None, settings.ensemble, copies, preparation=model.preparation
-    )
-    return Net.of(whole, device=device, seed=settings.seed)
+    weights |= {} if same else heads.head_weights(stack, head, loss, train, settings.seed)
+    single = Model(stack.layers, loss, None, 1, weights, preparation=model.preparation)
+    return Net.of(single.repeated(settings.ensemble), device=device, seed=settings.seed)
 
 
 def _normalization(settings: Settings, train: Dataset) -> list[Layer]:
-    reason = f"with --normalization {settings.normalization}; leave it out"
-    if settings.normalization != "stddev":
+    method = settings.normalization or "stddev"
+    reason = f"with --normalization {method}; leave it out"
+    if method != "stddev":
         settings.refuse("normalization_deviations", because=reason)
-    if settings.normalization == "none":
+    if method == "none":
         settings.refuse(*_SCALING, because=reason)
         return []
     keywords = {name.removeprefix("normalization_"): getattr(settings, name) for name in _SCALING}
     given = {name: value for name, value in keywords.items() if value is not None}
-    return [Normalization.fit(train, settings.normalization, **given)]
+    return [Normalization.fit(train, method, **given)]

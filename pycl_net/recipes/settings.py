@@ -48,9 +48,9 @@ class Settings:
     netdef: str | None = None
     pretrained: AnyPath | None = None
     freeze: str | int | None = None
-    init: str = "he"
+    init: str | None = None
     ensemble: int = 1
-    normalization: str = "stddev"
+    normalization: str | None = None
     normalization_deviations: float | None = None
     normalization_examples: int | None = None
     per_channel: bool | None = None

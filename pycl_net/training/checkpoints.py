@@ -87,5 +87,5 @@ class Checkpoints:
             if not self._ours:
                 set_aside([*self.companions, self.path])
                 self._ours = True
-            write_atomically(self.path, content)
+            write_atomically(self.path, *content)
         self.saved, self._saved_at = True, time.monotonic()

@@ -1,10 +1,9 @@
-"""A run of epochs: shuffling, validating, stopping early, and saving and resuming."""
+"""A run of epochs: shuffling, validating, stopping early, and when to save."""
 
 from __future__ import annotations
 
 import contextlib
 import functools
-import logging
 import math
 import signal
 import time
@@ -18,26 +17,24 @@ import numpy as np
 from pycl_net.compiler import Floats
 from pycl_net.data import Dataset
 from pycl_net.data.loader import ahead
-from pycl_net.errors import DivergedError, SaveError
-from pycl_net.formats.model import Model, Position, Progress
+from pycl_net.errors import DivergedError
+from pycl_net.formats.model import Model, Position
 from pycl_net.layers import Score
 from pycl_net.training import recipe
 from pycl_net.training.callbacks import Callback, Epoch, History, StopTraining
 from pycl_net.training.checkpoints import Checkpoints
 from pycl_net.training.interrupts import Interrupts
 from pycl_net.training.measuring import Watch
+from pycl_net.training.resuming import Keeper, Standing
 from pycl_net.training.stepper import StepLoss
 
 if TYPE_CHECKING:
     from pycl_net.training.trainer import Trainer
 
-logger = logging.getLogger("pycl_net")
-
 STEPS_AHEAD = 2
 """How far the host leads the device: enough to keep it busy, and little enough to stop soon."""
 _SLOW_STEP = 0.25
 """Seconds, beyond which a lead gains nothing."""
-_BEST = "best/"
 
 
 @dataclass(kw_only=True)
@@ -50,35 +47,50 @@ class Fit:
     epochs: int
     shuffle: bool
     patience: int | None
-    position: Position
+    start: Position
     callbacks: list[Callback]
     checkpoints: Checkpoints | None
 
-    history: History = field(default_factory=History)
     _queued: deque[StepLoss] = field(default_factory=deque)
     """The steps that the position does not count yet."""
     _interrupts: Interrupts = field(default_factory=Interrupts)
-    _lowest: float = math.inf
-    _best: Mapping[str, Floats] | None = None
-    _seconds: float = 0.0
-    """What the epoch had taken before it was resumed."""
+    _latest: Model | None = None
+    """The net after an epoch, while callbacks hear of it."""
     _began: float = 0.0
     _seconds_per_step: float = 0.0
 
     def __post_init__(self) -> None:
-        trainer, stored = self.trainer, self.checkpoints and self.checkpoints.stored
+        trainer, checkpoints = self.trainer, self.checkpoints
         self._net, self._team = trainer.net, trainer.team
-        self._earlier_epochs = max(0, trainer.epochs - self.position.epochs)
+        self._standing = Standing(self.start, max(0, trainer.epochs - self.start.epochs))
+        stored = checkpoints and checkpoints.stored
         if stored and stored.progress and not self._net.seeded:
             self._net.seed = stored.progress.notes["seed"]
-        if self._team.size > 1:
-            self._agree()
-        if stored:
-            self._resume(stored)
+        watches = {"training": self.train, **self.sets}
+        own = self._recipe(watches) if checkpoints or self._team.size > 1 else {}
+        counts = {
+            f"the {name} set's measurers": str(len(x.measurers)) for name, x in watches.items()
+        }
+        recipe.agree(self._team, own | counts)
+        self._keeper = Keeper(checkpoints, trainer, self.train, own) if checkpoints else None
+        if self._keeper and stored:
+            self._standing = self._keeper.resume(stored)
         # The net takes its memory first, and the data may have some of the rest.
         trainer.stepper.gradients.plan(
             self.train.data.targets(), predictions=bool(self.train.measurers)
         )
+
+    def _recipe(self, watches: Mapping[str, Watch]) -> dict[str, str]:
+        return {
+            **(self.checkpoints.settings if self.checkpoints else {}),
+            **{f"the {name} set": recipe.of_data(watch.data) for name, watch in watches.items()},
+            **self.trainer.recipe(),
+            **{name: str(getattr(self, name)) for name in ("shuffle", "patience", "epochs")},
+        }
+
+    @property
+    def position(self) -> Position:
+        return self._standing.position
 
     def run(self) -> History:
         watches = [self.train, *self.sets.values()]
@@ -89,29 +101,27 @@ class Fit:
             for measurer in measurers:
                 measurer.on_start()
             for callback in self.callbacks:
-                callback.on_start(self.history)
+                callback.on_start(self._standing.history)
             with self._interrupts, contextlib.suppress(StopTraining), self._team.failing_together():
                 while self.position.epochs < self.epochs and not self._has_stalled():
                     self._epoch()
             self.trainer.use_average()
-            if self._best is not None:
-                self._net.set_weights(self._best)
+            if self._standing.best is not None:
+                self._net.set_weights(self._standing.best)
             for measurer in measurers:
                 measurer.on_finish()
             for callback in self.callbacks:
                 callback.on_finish()
-        return self.history
+        return self._standing.history
 
     def kept(self) -> Model:
         """The net that the run would leave if it ended after the latest epoch."""
-        model = self._net.model()
-        return model if self._best is None else replace(model, weights=self._best)
+        model, best = self._latest or self._net.model(), self._standing.best
+        return model if best is None else replace(model, weights=best)
 
     def pause(self) -> Position:
         position = functools.reduce(_after, self._queued, self.position)
-        self.trainer.use_average()
-        if not (math.isfinite(position.score.total_loss) and _all_finite(self._net.weights())):
-            _diverged(self.train.data, f"the net's values are not finite numbers {_at(position)}")
+        self._finite(position)
         return position
 
     def _has_stalled(self) -> bool:
@@ -119,8 +129,9 @@ class Fit:
         return bool(self.patience and waited >= self.patience)
 
     def _epoch(self) -> None:
-        self._began, epoch = time.perf_counter() - self._seconds, self.position.epochs + 1
-        self.trainer.epochs = self._earlier_epochs + epoch
+        standing, epoch = self._standing, self.position.epochs + 1
+        self._began = time.perf_counter() - standing.seconds
+        self.trainer.epochs = standing.earlier_epochs + epoch
         try:
             self._train()
         except StopTraining:
@@ -128,7 +139,24 @@ class Fit:
             self._save()
             raise
         # A step's loss is from before its update, so it cannot tell that the last one went wrong.
-        self.pause()
+        model = self._finite(self.position)
+        record = self._measured(epoch)
+        if not self.patience:
+            self.trainer.kept_epoch = epoch
+        elif record["validation_loss"] < standing.lowest:
+            standing.lowest, standing.best = record["validation_loss"], model.weights
+            self.trainer.kept_epoch = epoch
+        standing.history.append(record)
+        standing.position, self._began = Position(epoch), time.perf_counter()
+        self._save(model)
+        standing.seconds, self._latest = 0.0, model
+        try:
+            for callback in self.callbacks:
+                callback.on_epoch(record)
+        finally:
+            self._latest = None
+
+    def _measured(self, epoch: int) -> Epoch:
         scores = {name: self._validate(watch) for name, watch in self.sets.items()}
         record: Epoch = {
             "epoch": epoch,
@@ -143,16 +171,7 @@ class Fit:
             if number == 0:
                 record |= _named("validation", {x: figures[x] for x in ("loss", "accuracy")})
             record |= _named(name, figures)
-        if not self.patience:
-            self.trainer.kept_epoch = epoch
-        elif record["validation_loss"] < self._lowest:
-            self._lowest, self._best = record["validation_loss"], self._net.weights()
-            self.trainer.kept_epoch = epoch
-        self.history.append(record)
-        self.position, self._seconds, self._began = Position(epoch), 0.0, time.perf_counter()
-        self._save()
-        for callback in self.callbacks:
-            callback.on_epoch(record)
+        return record
 
     def _train(self) -> None:
         """The rest of the epoch that the position is in."""
@@ -208,9 +227,9 @@ class Fit:
     def _catch_up(self, lead: int, *, tell: bool = True) -> None:
         while len(self._queued) > lead:
             step = self._queued.popleft()
-            position = self.position = _after(self.position, step)
+            position = self._standing.position = _after(self.position, step)
             if not math.isfinite(position.score.total_loss):
-                _diverged(self.train.data, f"the loss is not a finite number {_at(position)}")
+                _diverged(self.train.data, f"the loss is not a finite number {position}")
             if self.train.measurers:
                 self.train.see(step.scored(self._team))
             for callback in self.callbacks if tell else ():
@@ -227,89 +246,26 @@ class Fit:
             _diverged(watch.data, f"the net's values are not finite numbers after epoch {epoch}")
         return score
 
-    @functools.cached_property
-    def _recipe(self) -> dict[str, str]:
-        sets = {"training": self.train, **self.sets}
-        return {
-            **(self.checkpoints.settings if self.checkpoints else {}),
-            **{f"the {name} set": recipe.of_data(watch.data) for name, watch in sets.items()},
-            **self.trainer.recipe(),
-            "shuffle": str(self.shuffle),
-            "patience": str(self.patience),
-            "epochs": str(self.epochs),
-        }
-
-    def _measured(self) -> list[str]:
-        return [type(measurer).__name__ for measurer in self.train.measurers]
-
-    def _agree(self) -> None:
-        sets = {"training": self.train, **self.sets}
-        own = self._recipe | {
-            f"the {name} set's measurers": str(len(x.measurers)) for name, x in sets.items()
-        }
-        recipe.agree(self._team, own)
-
-    def _save(self) -> None:
+    def _save(self, model: Model | None = None) -> None:
+        """`model` is the net as it stands, if that has been read already."""
         self.trainer.use_average()
-        if self.checkpoints is None:
+        if self._keeper is None:
             return
-        model, (arrays, notes) = self._net.model(), self.trainer.state()
-        if not (_all_finite(model.weights) and _all_finite(arrays)):
-            _diverged(
-                self.train.data, f"the net's values are not finite numbers {_at(self.position)}"
-            )
-        arrays |= {_BEST + name: array for name, array in (self._best or {}).items()}
-        notes |= {
-            **self.checkpoints.notes,
-            "recipe": self._recipe,
-            "seed": self._net.seed,
-            "history": self.history,
-            "earlier_epochs": self._earlier_epochs,
-            "lowest": self._lowest,
-            "seconds": time.perf_counter() - self._began,
-            "measurers": self._measured(),
-            "totals": self.train.state(),
-        }
-        try:
-            self.checkpoints.save(
-                replace(model, position=self.position, progress=Progress(arrays, notes))
-            )
-        except SaveError as error:
-            epoch = self.position.epochs + bool(self.position.batches)
-            raise SaveError(f"epoch {epoch} was not saved: {error}") from error
+        self._standing.seconds = time.perf_counter() - self._began
+        checkpoint = self._keeper.pack(model or self._finite(self.position), self._standing)
+        assert checkpoint.progress
+        self._require_finite(checkpoint.progress.arrays, self.position)
+        self._keeper.save(checkpoint)
 
-    def _resume(self, stored: Model) -> None:
-        assert self.checkpoints
-        assert stored.progress
-        assert stored.position
-        arrays, notes = stored.progress.arrays, stored.progress.notes
-        found, position = dict(notes["recipe"]), stored.position
-        if extends := int(found["epochs"]) < self.epochs:
-            # A schedule may depend on the number of epochs.
-            found |= {name: self._recipe[name] for name in ("epochs", "the schedule's factors")}
-        measurers = {"the training set's measurers": self._measured()} if position.batches else {}
-        self.checkpoints.check(
-            found | dict.fromkeys(measurers, str(notes["measurers"])),
-            self._recipe | {name: str(each) for name, each in measurers.items()},
-        )
-        self._net.set_weights(stored.weights)
-        self.trainer.restore(arrays, notes)
-        self.train.restore(notes["totals"], round(position.score.examples))
-        best = {x.removeprefix(_BEST): array for x, array in arrays.items() if x.startswith(_BEST)}
-        self.position, self._lowest, self._best = position, notes["lowest"], best or None
-        self._earlier_epochs, self._seconds = notes["earlier_epochs"], notes["seconds"]
-        self.trainer.epochs = self._earlier_epochs + position.epochs
-        self.history += notes["history"]
-        self.checkpoints.stored = None
-        logger.info("Resuming %s %s", self.checkpoints.path, _at(position))
-        if extends:
-            logger.info(
-                "The run now has %d epochs in place of %s, and its schedule spans them all: "
-                "the rate goes on from %.3g",
-                self.epochs,
-                notes["recipe"]["epochs"],
-                self.trainer.rate(position.epochs / self.epochs),
-            )
+    def _finite(self, position: Position) -> Model:
+        self.trainer.use_average()
+        model = self._net.model()
+        self._require_finite({**model.weights, "": np.array(position.score.total_loss)}, position)
+        return model
+
+    def _require_finite(self, arrays: Mapping[str, Floats], position: Position) -> None:
+        if not all(np.isfinite(array).all() for array in arrays.values()):
+            _diverged(self.train.data, f"the net's values are not finite numbers {position}")
 
 
 def _named(prefix: str, figures: Mapping[str, Any]) -> dict[str, Any]:
@@ -318,16 +274,6 @@ def _named(prefix: str, figures: Mapping[str, Any]) -> dict[str, Any]:
 
 def _after(position: Position, step: StepLoss) -> Position:
     return Position(position.epochs, position.batches + 1, position.score + step.score)
-
-
-def _at(position: Position) -> str:
-    if position.batches:
-        return f"at step {position.batches} of epoch {position.epochs + 1}"
-    return f"after epoch {position.epochs}"
-
-
-def _all_finite(arrays: Mapping[str, Floats]) -> bool:
-    return all(np.isfinite(array).all() for array in arrays.values())
 
 
 def _diverged(data: Dataset, problem: str) -> NoReturn:

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from pycl_net.atomic import beside, writable
 from pycl_net.checks import whole
-from pycl_net.data import Dataset
+from pycl_net.data import Dataset, numpy_files
 from pycl_net.errors import SaveError, SettingError
 from pycl_net.layers.detection import OVERLAP, decode
 from pycl_net.net import Net, Scored
@@ -188,12 +188,10 @@ class Outputs(Measurer):
         if not self.leads:
             return
         predictions = np.ascontiguousarray(batch.predictions, "<f4")
-        header = {"descr": "<f4", "fortran_order": False}
         try:
             self._partial.touch()
             with self._partial.open("r+b") as file:
-                shape = (len(self.data), *predictions.shape[1:])
-                np.lib.format.write_array_header_1_0(file, header | {"shape": shape})
+                numpy_files.write_header(file, len(self.data), predictions)
                 start, each = file.tell(), predictions[0].nbytes
                 file.truncate(start + each * len(self.data))
                 for row, values in zip(batch.rows.tolist(), predictions, strict=True):
@@ -219,8 +217,9 @@ class AveragePrecision(Measurer):
 
     def on_batch(self, batch: Scored) -> None:
         classes = len(self.net.class_names)
-        for grid, truth in zip(batch.predictions, batch.targets, strict=True):
-            found = decode(grid, *self._limits)
+        for found, truth in zip(
+            decode(batch.predictions, *self._limits), batch.targets, strict=True
+        ):
             self.totals.setdefault("found", []).append(precision.match(found, truth))
             self.totals["boxes"] += np.bincount(truth[:, 0].astype(np.intp), minlength=classes)
 

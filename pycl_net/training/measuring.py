@@ -85,6 +85,21 @@ class Watch:
                 measurer.totals[name] = np.array(x["array"]) if is_array else x
 
 
+def by_name(validate: Any, measured: Iterable[Dataset] = ()) -> dict[str, Dataset]:
+    """The validation sets, and after them any others that have measurers."""
+    named, listed = {}, [validate]
+    if validate is None or isinstance(validate, Mapping):
+        named, listed = dict(validate or {}), []
+    elif isinstance(validate, list | tuple) and all(isinstance(x, Dataset) for x in validate):
+        listed = list(validate)
+    if "train" in named or "validation" in list(named)[1:]:
+        raise SettingError("no validation set can be called train, nor a later one validation")
+    for data in [*listed, *measured]:
+        if not any(data is known for known in named.values()):
+            named[f"validation{len(named) + 1}" if named else "validation"] = data
+    return named
+
+
 def with_usual(net: Net, data: Dataset, measurers: Iterable[Measurer]) -> list[Measurer]:
     """A detector has no accuracy, so its validation always has the average precision."""
     given = list(measurers)

@@ -18,7 +18,7 @@ def match(found: NDArray[Any], truth: NDArray[Any]) -> NDArray[np.float64]:
     results = [np.empty((0, 2 + len(_OVERLAPS)))]
     for label in np.unique(found[:, 0]):
         own = found[found[:, 0] == label][:_MOST_OF_A_CLASS]
-        overlaps = boxes.overlaps(own[:, 2:], boxes.corners(truth[truth[:, 0] == label]))
+        overlaps = boxes.overlaps(own[:, None, 2:], boxes.corners(truth[truth[:, 0] == label]))
         hits = np.zeros((len(own), len(_OVERLAPS)), bool)
         free = np.ones((len(_OVERLAPS), overlaps.shape[1]))
         for number in np.flatnonzero((overlaps >= _OVERLAPS[0]).any(1)):

@@ -25,7 +25,7 @@ from pycl_net.training.checkpoints import USUAL_SECONDS, Checkpoints
 from pycl_net.training.fitting import STEPS_AHEAD, Fit
 from pycl_net.training.gradients import Gradients
 from pycl_net.training.measurers import Measurer
-from pycl_net.training.measuring import Watch, as_measurers, with_usual
+from pycl_net.training.measuring import Watch, as_measurers, by_name, with_usual
 from pycl_net.training.optimizers import Optimizer
 from pycl_net.training.schedules import Schedule
 from pycl_net.training.stepper import StepLoss, Stepper
@@ -181,7 +181,7 @@ class Trainer:
         """
         callbacks = list(callbacks)
         measurers = as_measurers([*measurers, *(x for each in callbacks for x in each.measurers)])
-        given = _by_name(validate, [x.data for x in measurers if x.data is not train])
+        given = by_name(validate, [x.data for x in measurers if x.data is not train])
         if patience is not None and whole("patience", patience) and not given:
             raise SettingError("early stopping watches the validation loss; give validation data")
         if resume and checkpoint is None:
@@ -204,7 +204,7 @@ class Trainer:
             epochs=whole("epochs", epochs),
             shuffle=shuffle,
             patience=patience,
-            position=start or Position(),
+            start=start or Position(),
             callbacks=callbacks,
             checkpoints=checkpoint,
         )
@@ -312,22 +312,3 @@ def _check(optimizer: Any, schedule: Any, augmentation: Any) -> None:
             f"the augmentation is {augmentation!r}; "
             "give one such as pycl_net.Augmentation(flip=True)"
         )
-
-
-def _by_name(validate: Any, measured: list[Dataset]) -> dict[str, Dataset]:
-    """The validation sets, and after them any others that have measurers."""
-    named = dict(validate) if isinstance(validate, Mapping) else {}
-    if "train" in named or "validation" in list(named)[1:]:
-        raise SettingError("no validation set can be called train, nor a later one validation")
-    is_list = isinstance(validate, list | tuple) and all(isinstance(x, Dataset) for x in validate)
-    listed = (
-        []
-        if validate is None or isinstance(validate, Mapping)
-        else validate
-        if is_list
-        else [validate]
-    )
-    for data in [*listed, *measured]:
-        if not any(data is known for known in named.values()):
-            named[f"validation{len(named) + 1}" if named else "validation"] = data
-    return named

@@ -40,12 +40,11 @@ class Samples(Measurer):
 
     def on_batch(self, batch: Scored) -> None:
         if self.net.task == "detect":
-            for number in np.flatnonzero(self._among(batch, _IMAGES)):
-                found = detection.decode(
-                    batch.predictions[number], detection.THRESHOLD, detection.OVERLAP
-                )
-                self.totals.setdefault("boxes", []).append(
-                    [int(batch.rows[number]), found.tolist()]
+            if (shown := self._among(batch, _IMAGES)).any():
+                grids, rows = batch.predictions[shown], batch.rows[shown].tolist()
+                found = detection.decode(grids, detection.THRESHOLD, detection.OVERLAP)
+                self.totals.setdefault("boxes", []).extend(
+                    [row, each.tolist()] for row, each in zip(rows, found, strict=True)
                 )
             return
         every = np.arange(len(batch.rows))

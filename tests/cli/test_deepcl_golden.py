@@ -25,14 +25,19 @@ def floats(path):
     return np.fromfile(path, "<f4", offset=1024)
 
 
-@pytest.mark.parametrize("case", CASES, ids=lambda case: case["name"])
+def name_of(case):
+    """With no cases, older releases of pytest pass a placeholder."""
+    return case["name"] if CASES else None
+
+
+@pytest.mark.parametrize("case", CASES, ids=name_of)
 def test_prediction(run, case):
     given = f"weightsfile={GOLDEN / case['weights']}", *keys(case["predict_options"])
     found = np.loadtxt(io.StringIO(run("pycl-predict", *given).stdout))
     np.testing.assert_allclose(found, np.loadtxt(GOLDEN / case["probabilities"]), 0, 1e-5)
 
 
-@pytest.mark.parametrize("case", CASES, ids=lambda case: case["name"])
+@pytest.mark.parametrize("case", CASES, ids=name_of)
 def test_a_fresh_start(run, case):
     output = run("pycl-train", *keys(case.get("start_options", case["train_options"]))).stdout
     layers = re.findall(r"^layer \d+:(.*)", output, re.MULTILINE)
@@ -46,9 +51,7 @@ def test_a_fresh_start(run, case):
         assert floats("weights.dat")[2:].std() == pytest.approx(theirs[2:].std(), rel=0.1)
 
 
-@pytest.mark.parametrize(
-    "case", [case for case in CASES if "start_weights" in case], ids=lambda case: case["name"]
-)
+@pytest.mark.parametrize("case", [case for case in CASES if "start_weights" in case], ids=name_of)
 def test_training(run, case):
     shutil.copyfile(GOLDEN / case["start_weights"], "weights.dat")
     output = run("pycl-train", *keys(case["train_options"])).stdout

@@ -65,7 +65,7 @@ def test_the_wrong_input_shape_is_refused(tmp_path):
 @FILES
 @given(place=st.integers(0, 60), byte=st.binary(max_size=1), kept=st.integers(0, 3000))
 def test_damage_ends_in_a_model_or_an_error(tmp_path, place, byte, kept):
-    content, path = deepcl_weights.encode(model_of("2c3-mp4-3n")), tmp_path / "net.dat"
+    content, path = b"".join(deepcl_weights.encode(model_of("2c3-mp4-3n"))), tmp_path / "net.dat"
     path.write_bytes((content[:place] + byte + content[place + 1 :])[:kept])
     with contextlib.suppress(pn.Error):
         model = models.read(path, SHAPE)

@@ -55,8 +55,7 @@ def test_encoding_then_decoding_returns_the_boxes(seed, rows, columns, augmentat
         [60 * truth[:, :1] - 30, np.log(offsets / (1 - offsets)), truth[:, 3:5], scores], 1
     )
     (grids,) = reference.evaluate([loss.predictions(pn.graph.feed("x", shape))], {"x": perfect}, 4)
-    for grid, own in zip(grids, y, strict=True):
-        found = detection.decode(grid, 0.5, 1)
+    for found, own in zip(detection.decode(grids, 0.5, 1), y, strict=True):
         np.testing.assert_allclose(
             in_order(boxes.centred(found[:, 0], found[:, 2:])), in_order(own), atol=1e-5
         )

@@ -155,7 +155,9 @@ def _boxes(_: Path, scale: int) -> Pair:
             scores = fields[5:] * fields[0] * (fields[5:] == fields[5:].max(0))
             session.run(None, {"boxes": fields[1:5].T[None], "scores": scores[None]})
 
-    return lambda: [detection.decode(grid, 0.1, 0.45) for grid in grids], theirs
+    return lambda: [
+        detection.decode(grids[n : n + 128], 0.1, 0.45) for n in range(0, len(grids), 128)
+    ], theirs
 
 
 def _stored(scale: int) -> tuple[pn.Net, object]:

@@ -5,7 +5,9 @@ import re
 import time
 from pathlib import Path
 
-CORES = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+from pycl_net.team import usable_cores
+
+CORES = len(usable_cores())
 
 
 def peak_bytes() -> int | None:

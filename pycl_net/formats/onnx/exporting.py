@@ -2,9 +2,10 @@
 
 import functools
 from collections.abc import Callable
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import onnx
+from numpy.typing import NDArray
 from onnx import helper
 
 from pycl_net import graph, layers
@@ -29,7 +30,8 @@ class _Value(NamedTuple):
     """Whether it has two axes in ONNX, and not four."""
 
 
-def export_graph(model: Model) -> onnx.GraphProto:
+def export_graph(model: Model) -> tuple[onnx.GraphProto, dict[str, NDArray[Any]]]:
+    """The graph, and the arrays that are to be its initializers."""
     stack, exporter = Stack(model.layers), _Exporter()
     model.loss.check_outputs(stack.rows[-1].shape)
     write, shape = exporter.write, stack.input_shape
@@ -47,7 +49,7 @@ def export_graph(model: Model) -> onnx.GraphProto:
     output = _OUTPUTS.get(model.loss.task, "probabilities")
     write.nodes.append(helper.make_node("Identity", [result.name], [output]))
     inputs, outputs = [_describe(examples)], [_describe(result._replace(name=output))]
-    return helper.make_graph(write.nodes, "pycl_net", inputs, outputs, write.initializers)
+    return helper.make_graph(write.nodes, "pycl_net", inputs, outputs), write.constants
 
 
 def _describe(value: _Value) -> onnx.ValueInfoProto:
@@ -62,7 +64,7 @@ class _Exporter:
     def stack(self, stack: Stack, prefix: str, examples: _Value) -> _Value:
         values = {stack.rows[0].name: examples}
         for row in stack.rows[1:]:
-            own = [prefix + x for x in stack.parameters if x.rpartition(".")[0] == row.name]
+            own = [prefix + name for name in row.tensors]
             inputs = [values[name] for name in row.inputs]
             found = self._weighted(row, own, inputs[0]) or self._plain(row, inputs)
             values[row.name] = found or self._spelled(

@@ -2,15 +2,17 @@
 
 import json
 import zlib
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import onnx
-from google.protobuf.message import DecodeError, EncodeError
+from google.protobuf.message import DecodeError
 from numpy.typing import NDArray
 from onnx import external_data_helper, helper, numpy_helper
 
+from pycl_net.atomic import Piece
 from pycl_net.errors import Error, NetError
 from pycl_net.formats import description
 from pycl_net.formats.model import Model, member_prefixes
@@ -20,35 +22,46 @@ from pycl_net.layers import Stack
 
 OPSET = 17
 _IR_VERSION = 8
+_LARGEST_FILE = 2**31 - 100
 _MODEL, _CHECKSUM = "pycl_net.model", "pycl_net.checksum"
 
 
-def encode(model: Model) -> bytes:
-    graph, text = (
-        export_graph(model),
-        description.describe(replace(model, position=None, progress=None)),
-    )
-    proto = helper.make_model(
-        graph,
-        producer_name="pycl_net",
-        ir_version=_IR_VERSION,
-        opset_imports=[helper.make_opsetid("", OPSET)],
-    )
+def encode(model: Model) -> list[Piece]:
+    graph, constants = export_graph(model)
+    body = list(_fields(graph, map(numpy_helper.from_array, constants.values(), constants)))
+    text = description.describe(replace(model, position=None, progress=None))
     preparation = model.preparation and description.describe_part(model.preparation)
-    try:
-        metadata = {
-            "task": model.loss.task,
-            "classes": json.dumps(model.classes, ensure_ascii=False)
-            .encode(errors="replace")
-            .decode(),
-            "preparation": json.dumps(preparation),
-            _MODEL: text,
-            _CHECKSUM: _checksum(graph, text),
-        }
-        helper.set_model_props(proto, metadata)
-        return bytes(proto.SerializeToString())
-    except (EncodeError, ValueError) as error:
-        raise NetError(f"ONNX holds at most 2 GB in one file ({error})") from None
+    classes = json.dumps(model.classes, ensure_ascii=False).encode(errors="replace").decode()
+    metadata = {
+        "task": model.loss.task,
+        "classes": classes,
+        "preparation": json.dumps(preparation),
+        _MODEL: text,
+        _CHECKSUM: _checksum(body, text),
+    }
+    before = onnx.ModelProto(ir_version=_IR_VERSION, producer_name="pycl_net")
+    after = onnx.ModelProto(opset_import=[helper.make_opsetid("", OPSET)])
+    helper.set_model_props(after, metadata)
+    if (size := sum(map(len, body))) + after.ByteSize() > _LARGEST_FILE:
+        raise NetError("ONNX holds at most 2 GB in one file")
+    start = before.SerializeToString() + _field_start(onnx.ModelProto.GRAPH_FIELD_NUMBER, size)
+    return [start, *body, after.SerializeToString()]
+
+
+def _fields(graph: onnx.GraphProto, tensors: Iterable[onnx.TensorProto]) -> Iterator[bytes]:
+    """A graph's encoding. Protobuf takes several times as long over one large message."""
+    yield onnx.GraphProto(node=graph.node, name=graph.name).SerializeToString()
+    for tensor in tensors:
+        content = tensor.SerializeToString()
+        yield _field_start(onnx.GraphProto.INITIALIZER_FIELD_NUMBER, len(content))
+        yield content
+    yield onnx.GraphProto(input=graph.input, output=graph.output).SerializeToString()
+
+
+def _field_start(number: int, size: int) -> bytes:
+    """Protobuf's tag for a message within a message, and its size, seven bits to a byte."""
+    *lower, top = (size >> shift & 0x7F for shift in range(0, size.bit_length() or 1, 7))
+    return bytes([number << 3 | 2, *(0x80 | bits for bits in lower), top])
 
 
 def read(path: Path, input_shape: tuple[int, ...] | None) -> Model:
@@ -56,7 +69,8 @@ def read(path: Path, input_shape: tuple[int, ...] | None) -> Model:
         proto = onnx.load_model_from_string(path.read_bytes())
         metadata = {entry.key: entry.value for entry in proto.metadata_props}
         # One that we wrote comes back with its own layers, unless its graph has been changed since.
-        if metadata.get(_CHECKSUM) == _checksum(proto.graph, metadata.get(_MODEL, "")):
+        body = _fields(proto.graph, proto.graph.initializer)
+        if _MODEL in metadata and metadata.get(_CHECKSUM) == _checksum(body, metadata[_MODEL]):
             return _our_own(proto.graph, metadata[_MODEL], path.parent)
         opsets = [x.version for x in proto.opset_import if x.domain in ("", "ai.onnx")]
         if not opsets or not proto.graph.output:
@@ -73,8 +87,8 @@ def read(path: Path, input_shape: tuple[int, ...] | None) -> Model:
 
 def _our_own(graph: onnx.GraphProto, text: str, folder: Path) -> Model:
     model = description.rebuild(text, {x.name: _array(x, folder) for x in graph.initializer})
-    prefixes = member_prefixes(model.ensemble)
-    names = [prefix + name for prefix in prefixes for name in Stack(model.layers).parameters]
+    own = Stack(model.layers).parameters
+    names = [prefix + name for prefix in member_prefixes(model.ensemble) for name in own]
     return replace(model, weights={name: model.weights[name] for name in names})
 
 
@@ -88,8 +102,11 @@ def _with_metadata(model: Model, metadata: dict[str, str]) -> Model:
     )
 
 
-def _checksum(graph: onnx.GraphProto, text: str) -> str:
-    return f"crc32:{zlib.crc32(graph.SerializeToString(), zlib.crc32(text.encode())):08x}"
+def _checksum(body: Iterable[bytes], text: str) -> str:
+    checksum = zlib.crc32(text.encode())
+    for piece in body:
+        checksum = zlib.crc32(piece, checksum)
+    return f"crc32:{checksum:08x}"
 
 
 def _array(tensor: onnx.TensorProto, folder: Path) -> NDArray[Any]:

@@ -6,7 +6,8 @@ from typing import Any
 
 import numpy as np
 import onnx
-from onnx import helper, numpy_helper
+from numpy.typing import NDArray
+from onnx import helper
 
 from pycl_net import graph
 from pycl_net.errors import NetError
@@ -25,7 +26,7 @@ def sliding(window: Window) -> dict[str, list[int]]:
 class Writer:
     def __init__(self) -> None:
         self.nodes: list[onnx.NodeProto] = []
-        self.initializers: list[onnx.TensorProto] = []
+        self.constants: dict[str, NDArray[Any]] = {}
         self._names = (f"value{number}" for number in itertools.count())
 
     def __call__(self, operator: str, *inputs: str, **attributes: Any) -> str:
@@ -36,10 +37,9 @@ class Writer:
         return name
 
     def constant(self, values: Any, kind: Any = np.float32, name: str | None = None) -> str:
-        self.initializers.append(
-            numpy_helper.from_array(np.asarray(values, kind), name or next(self._names))
-        )
-        return self.initializers[-1].name
+        name = name or next(self._names)
+        self.constants[name] = np.asarray(values, kind)
+        return name
 
     def integers(self, *values: int) -> str:
         return self.constant(values, np.int64)

@@ -1,12 +1,11 @@
 """A run's `weightsfile`: what it restarts from, and what it saves."""
 
 import logging
-from dataclasses import replace
 
 from pycl_net.atomic import set_aside, write_atomically
 from pycl_net.errors import Error, NetError, SaveError
 from pycl_net.formats import deepcl_netdef, deepcl_weights, model_file
-from pycl_net.formats.model import Model, member_prefixes
+from pycl_net.formats.model import Model
 from pycl_net.layers import CrossEntropy, Layer, Normalization, Stack
 from pycl_net.recipes.deepcl.options import TrainOptions
 from pycl_net.recipes.outputs import checked_output
@@ -43,14 +42,7 @@ class WeightsFile:
             )
             self._require(fits, f"{model.ensemble} of {theirs}, with {model.loss}")
         self._replaceable = model.ensemble == members and model.position is not None
-        if model.ensemble == members:
-            return model
-        copies = {
-            prefix + name: x
-            for prefix in member_prefixes(members)
-            for name, x in model.weights.items()
-        }
-        return replace(model, ensemble=members, weights=copies)
+        return model if model.ensemble == members else model.repeated(members)
 
     def _require(self, fits: bool, held: str) -> None:
         if not fits:
@@ -73,8 +65,8 @@ class WeightsFile:
         try:
             if not self._replaceable:
                 set_aside([self.path])
-            write_atomically(self.path, content)
+            write_atomically(self.path, *content)
         except (OSError, Error) as error:
             raise SaveError(f"the weights were not saved: {error}") from error
         self._replaceable = True
-        return len(content)
+        return self.path.stat().st_size
