@@ -4,8 +4,9 @@ from typing import Any
 
 import click
 
-from pycl_net.cli.options import COUNT, option, switch
+from pycl_net.cli.options import COUNT, listing, option, switch
 from pycl_net.data import PRESETS
+from pycl_net.data.dates import ORDERS
 from pycl_net.data.preparation import RESIZES
 
 _WORKERS = option(
@@ -15,11 +16,12 @@ _SKIP_BROKEN = switch("--skip-broken", "Leave out images that cannot be read, an
 _TEXT = [
     option("--separator", str, "CHARACTER", "Between cells. Default: found from the first rows."),
     option("--decimal", str, "MARK", "A point or a comma. Default: found from the numbers."),
+    option("--date-order", click.Choice(list(ORDERS)), None, "Default: found from the dates."),
     option("--encoding", str, "NAME", "Such as cp1252 or utf-16. Default: UTF-8."),
     switch("--header/--no-header", "Whether the columns have names. Default: found."),
 ]
-_TARGET = option(
-    "--target", str, "COLUMN", "To predict: a name, or an index from 0; several as in a,b."
+_TARGET = listing(
+    "--target", "COLUMN", "To predict: a name, or an index from 0; several as in a,b."
 )
 _LABELS = option(
     "--labels",
@@ -66,11 +68,9 @@ DATA_SECTIONS = {
     ],
     "Tables and lists": [
         _TARGET,
-        option("--group", str, "COLUMN", "Rows that share it are never split, as for a patient."),
-        option("--ignore", str, "COLUMNS", "Leave these out."),
-        option(
-            "--categorical", str, "COLUMNS", "Take these as categories, though they hold numbers."
-        ),
+        listing("--group", "COLUMN", "Rows that share it are never split, as for a patient."),
+        listing("--ignore", "COLUMNS", "Leave these out."),
+        listing("--categorical", "COLUMNS", "Take these as categories, though they hold numbers."),
         *_TEXT,
     ],
 }

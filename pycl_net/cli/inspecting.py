@@ -10,7 +10,7 @@ import click
 from pycl_net import recipes
 from pycl_net.atomic import set_aside, writable
 from pycl_net.cli.data_options import LABELLED_READING, given
-from pycl_net.cli.options import COUNT, DEVICE_OPTIONS, INPUT_SHAPE, VIEWS, option, switch
+from pycl_net.cli.options import COUNT, DEVICE_OPTIONS, INPUT_SHAPE, VIEWS, listing, option, switch
 from pycl_net.cli.outcome import reporting, say, tell
 from pycl_net.data import load_dataset
 from pycl_net.errors import SettingError
@@ -116,11 +116,7 @@ def gradcheck(batch_size: int, **which: Any) -> None:
     params=[
         click.Argument(["model"]),
         click.Argument(["data"]),
-        click.Option(
-            ["--measure", "wanted"],
-            metavar="LIST",
-            help="As for pycl-train. Default: what suits the task.",
-        ),
+        listing("--measure", "LIST", "As for pycl-train. Default: what suits the task."),
         VIEWS,
         click.Option(
             ["--format", "form"], type=click.Choice(["table", "json"]), help="Default: table."
@@ -132,7 +128,6 @@ def gradcheck(batch_size: int, **which: Any) -> None:
 def evaluate(
     model: str,
     data: str,
-    wanted: str | None,
     views: str | None,
     form: str | None,
     outputs: str | None,
@@ -140,7 +135,7 @@ def evaluate(
 ) -> None:
     """Measure MODEL on the labelled set DATA."""
     with reporting():
-        net = trained_net(model, data, options)
+        net, wanted = trained_net(model, data, options), options.pop("measure")
         names = net.class_names
         wanted = wanted or USUAL[net.task] + ",top5" * (net.task == "classify" and len(names) > 5)
         outputs = outputs or ("outputs.npy" if "outputs" in wanted.lower() else None)

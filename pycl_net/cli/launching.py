@@ -13,7 +13,16 @@ from pycl_net.team import Team
 
 _SIZES = "OMPI_COMM_WORLD_SIZE", "PMI_SIZE", "MV2_COMM_WORLD_SIZE", "SLURM_STEP_NUM_TASKS"
 _RANKS = "OMPI_COMM_WORLD_RANK", "PMI_RANK", "PMIX_RANK", "MV2_COMM_WORLD_RANK", "SLURM_PROCID"
-_UNBOUND = "OMPI_MCA_hwloc_base_binding_policy", "PRTE_MCA_hwloc_default_binding_policy"
+_ON_THIS_MACHINE = {
+    # Open MPI would keep each rank to one core, and to as many ranks as Slurm gave tasks.
+    "OMPI_MCA_hwloc_base_binding_policy": "none",
+    "PRTE_MCA_hwloc_default_binding_policy": "none",
+    "OMPI_MCA_rmaps_base_oversubscribe": "1",
+    "PRTE_MCA_rmaps_default_mapping_policy": ":oversubscribe",
+    # MPICH would ask Slurm for a new step, which waits for the one that we are in.
+    "HYDRA_LAUNCHER": "fork",
+    "HYDRA_RMK": "user",
+}
 _INSTALL = "install pycl-net with its `mpi` extra, and an MPI library, as with `pip install mpich`"
 
 
@@ -23,6 +32,9 @@ def _first(variables: tuple[str, ...]) -> int | None:
 
 def is_launched() -> bool:
     """Whether this is one of several processes. PMIx does not say how many there are."""
+    # The shell of `srun --pty` keeps its step's variables, though the other tasks run nothing.
+    if "SLURM_PTY_PORT" in os.environ and os.isatty(0) and _first(_SIZES[:-1]) is None:
+        return False
     size = _first(_SIZES)
     return "PMIX_RANK" in os.environ if size is None else size > 1
 
@@ -57,6 +69,5 @@ def start_ranks(settings: Settings, count: int) -> NoReturn:
     if (launcher := shutil.which("mpiexec", path=places)) is None:
         raise SettingError(f"--gpu-index {settings.gpu_index} needs mpiexec; {_INSTALL}")
     command = [sys.executable, "-P", "-m", "pycl_net.cli.train", *settings.arguments()]
-    # Open MPI would keep each rank to one core.
-    environment = dict.fromkeys(_UNBOUND, "none") | dict(os.environ)
+    environment = _ON_THIS_MACHINE | dict(os.environ)
     os.execve(launcher, [launcher, "-n", str(count), *command], environment)

@@ -16,6 +16,13 @@ def option(name: str, kind: Any, metavar: str | None, text: str, **more: Any) ->
     return click.Option([name], type=kind, metavar=metavar, help=text, **more)
 
 
+def listing(name: str, metavar: str, text: str) -> click.Option:
+    """Items joined by commas. Giving it again adds to them."""
+    return option(
+        name, str, metavar, text, multiple=True, callback=lambda *given: ",".join(given[2]) or None
+    )
+
+
 def switch(name: str, text: str) -> click.Option:
     """It is None unless it is given."""
     return click.Option([name], is_flag=True, default=None, help=text)
@@ -24,9 +31,7 @@ def switch(name: str, text: str) -> click.Option:
 INPUT_SHAPE = click.Option(
     ["--input", "shape"], metavar="CxHxW", help="The examples' shape, if the net does not say."
 )
-VIEWS = option(
-    "--views", str, "LIST", "Average over mirror, corners or grid, or as in corners,mirror."
-)
+VIEWS = listing("--views", "LIST", "Average over mirror, corners or grid, or as in corners,mirror.")
 DEVICE_OPTIONS = [
     option(
         "--device",
@@ -49,7 +54,11 @@ class SectionedCommand(click.Command):
 
     def format_options(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
         listed = [entry for section in self._sections.values() for entry in section]
-        others = [entry for entry in self.get_params(ctx) if entry not in listed]
+        others = [
+            entry
+            for entry in self.get_params(ctx)
+            if entry not in listed and isinstance(entry, click.Option)
+        ]
         sections: dict[str, Sequence[click.Parameter]] = {**self._sections, "Other": others}
         for heading, section in sections.items():
             with formatter.section(heading):

@@ -57,7 +57,7 @@ def _run(job: Job) -> dict[str, Any]:
         if job.outputs and job.outputs.saved:
             tell(f"Saved the weights of epoch {job.outputs.saved} in {job.settings.output}")
         if history is None and job.checkpoints.saved and job.team.leads:
-            tell(f"With --resume, the run goes on from {job.checkpoints.path.name}")
+            tell(f"The same command with --resume goes on from {job.checkpoints.path.name}")
     if len(history) < job.epochs and job.team.leads:
         tell("Stopped early, since the validation loss is no longer falling.")
     tested = job.test_figures or {}

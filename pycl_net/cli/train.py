@@ -10,6 +10,7 @@ from pycl_net.cli.options import CONTEXT, version_option
 from pycl_net.cli.outcome import led_by_one, reporting
 from pycl_net.cli.running import train
 from pycl_net.cli.train_options import SECTIONS
+from pycl_net.errors import SettingError
 from pycl_net.recipes import Settings
 from pycl_net.recipes.deepcl import TrainOptions
 from pycl_net.recipes.notation import parse_indices
@@ -21,7 +22,7 @@ from pycl_net.recipes.notation import parse_indices
     kind=TrainOptions,
     instead=deepcl.train,
     sections=SECTIONS,
-    context_settings=CONTEXT,
+    context_settings=CONTEXT | {"allow_extra_args": True},
 )
 @version_option
 def main(**options: Any) -> None:
@@ -35,6 +36,8 @@ def main(**options: Any) -> None:
       pycl-train --dataset mnist --netdef 8c5z-relu-mp2-10n
     """
     with reporting():
+        for stray in click.get_current_context().args:
+            raise SettingError(f"{stray} follows no option; give data as --train {stray}")
         team, settings = launching.join(), Settings(**given(options))
         if len(gpus := parse_indices(settings.gpu_index) or ()) > 1 and team.size == 1:
             launching.start_ranks(settings, len(gpus))

@@ -3,7 +3,7 @@
 import click
 
 from pycl_net.cli.data_options import DATA_SECTIONS
-from pycl_net.cli.options import COUNT, DEVICE_OPTIONS, option, switch
+from pycl_net.cli.options import COUNT, DEVICE_OPTIONS, listing, option, switch
 from pycl_net.layers import INITIALIZERS
 from pycl_net.recipes.nets import NORMALIZATIONS
 from pycl_net.recipes.objectives import REGRESSION_LOSSES, TASKS
@@ -71,7 +71,12 @@ SECTIONS: dict[str, list[click.Option]] = {
             None,
             "Default: sgd, or adamw without --netdef.",
         ),
-        option("--learning-rate", float, "F", "At its peak. Default: suits the optimizer."),
+        click.Option(
+            ["--learning-rate", "--lr"],
+            type=float,
+            metavar="F",
+            help="At its peak. Default: suits the optimizer.",
+        ),
         option(
             "--first-layer-rate",
             float,
@@ -95,9 +100,8 @@ SECTIONS: dict[str, list[click.Option]] = {
         option("--epochs", COUNT, "N", "Default: more for less data."),
         option("--batch-size", COUNT, "N", "Default: 128, or chosen with the net."),
         option("--accumulate", COUNT, "N", "Compute each batch in N parts, for less memory."),
-        option(
+        listing(
             "--augment",
-            str,
             "LIST",
             "none, or any of shift=PIXELS, crop=SHARE, scale=F, flip, vertical-flip, "
             "brightness=F, contrast=F and cutout=PIXELS, as in shift=2,flip.",
@@ -118,7 +122,7 @@ SECTIONS: dict[str, list[click.Option]] = {
         switch("--resume", "Go on from OUTPUT.checkpoint, if there is one."),
         option("--checkpoint-every", float, "SECONDS", "Besides after each epoch. Default: 300."),
         option("--log", str, "PATH", "Gets one JSON object for each epoch."),
-        option("--measure", str, "LIST", "Any of confusion, top5, mse, mae, map and outputs."),
+        listing("--measure", "LIST", "Any of confusion, top5, mse, mae, map and outputs."),
         option("--report", str, "PATH", "An HTML page with curves, mistakes and inputs."),
         option("--tensorboard", str, "FOLDER", "Gets TensorBoard's events."),
     ],

@@ -206,7 +206,7 @@ def _choose(files: Sequence[str], sample: list[pictures.Header], request: Reques
         if detects and chosen.resize == "crop":
             chosen = replace(chosen, height=height, width=width, resize="pad")
     else:
-        colour = any(each.colour for each in sample) or any(x.colour for x in _headers(files))
+        colour = any(map(pictures.has_colour, files))
         chosen = ImagePreparation(
             3 if colour else 1, height, width, "pad" if detects else "stretch"
         )

@@ -31,6 +31,15 @@ def is_missing(cell: str) -> bool:
     return cell.lower() in MISSING
 
 
+def is_gap(cells: Any) -> NDArray[np.bool_]:
+    """Where an Arrow column of numbers or dates leaves one out."""
+    import pyarrow as pa
+    import pyarrow.compute as pc
+
+    found = pc.is_in(pc.utf8_lower(cells), pa.array(MISSING + _ALSO_MISSING))
+    return np.asarray(found.to_numpy(zero_copy_only=False))
+
+
 def looks_numeric(cell: str) -> bool:
     return any(re.match(grammar, cell) for grammar in _GRAMMARS.values())
 
@@ -46,7 +55,7 @@ def evident_mark(cells: Iterable[str]) -> str | None:
 
 
 class AmbiguousError(Exception):
-    """Its argument is the row of a number such as 1,234, in a column with no other clue."""
+    """Its argument is the row of a cell such as 1,234 or 1/2/2024, which no other explains."""
 
 
 def _marks_exchanged(cells: Any) -> Any:
@@ -111,5 +120,4 @@ def parse(
     values = floats(pc.replace_substring(bare, ",", "."), fits[mark])
     values[mask(pc.match_substring_regex(cells, f"^[{_MINUS}]"))] *= -1
     values[mask(pc.ends_with(cells, "%"))] /= 100
-    missing = mask(pc.is_in(pc.utf8_lower(cells), pa.array(MISSING + _ALSO_MISSING)))
-    return values, ~(missing | np.isfinite(values))
+    return values, ~(is_gap(cells) | np.isfinite(values))

@@ -6,7 +6,7 @@ import re
 import struct
 import warnings
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -38,6 +38,8 @@ _TURNS = {
 }
 _PIXELS_PER_BYTE = 9000
 """A little more than deflate can make of a byte, at one bit for each pixel."""
+_BEYOND_DEFLATE = "WEBP", "AVIF", "JPEG2000"
+_PHOTOMETRIC, _WHITE_IS_ZERO = 262, 0
 _PADDING = 127
 
 # The limit here is stated, and lies between Pillow's warning and its error.
@@ -47,7 +49,6 @@ warnings.filterwarnings("ignore", category=Image.DecompressionBombWarning)
 class Header(NamedTuple):
     size: tuple[int, int]
     """(width, height), once it is upright."""
-    colour: bool
     deep: bool
 
 
@@ -75,11 +76,13 @@ def _opened(file: str) -> Iterator[Image.Image]:
     try:
         if not os.path.isfile(file):  # noqa: PTH113 (a Path costs as much as a small image)
             raise OSError("there is no such file")
-        with Image.open(file, formats=_FORMATS) as image:
+        # Given a name, Pillow before 13 maps a TIFF into memory and gets its rotation wrong.
+        with open(file, "rb") as content, Image.open(content, formats=_FORMATS) as image:  # noqa: PTH123
             pixels = image.width * image.height
             if pixels > MOST_PIXELS:
                 raise Image.DecompressionBombError
-            if pixels > 1 << 24 and pixels > _PIXELS_PER_BYTE * os.path.getsize(file):  # noqa: PTH202
+            suspect = pixels > 1 << 24 and image.format not in _BEYOND_DEFLATE
+            if suspect and pixels > _PIXELS_PER_BYTE * os.path.getsize(file):  # noqa: PTH202
                 raise OSError(f"its header claims {pixels:,} pixels, more than the file can hold")
             yield image
     except Image.DecompressionBombError:
@@ -92,10 +95,12 @@ def _opened(file: str) -> Iterator[Image.Image]:
 
 def _upright(image: Image.Image) -> tuple[tuple[int, int], Image.Transpose | None]:
     """The size that it has when upright, and the turn that makes it so."""
-    if image.format == "TIFF":
-        image.load()  # which turns it
-        return image.size, None
-    orientation = image.getexif().get(_ORIENTATION) if "exif" in image.info else None
+    if image.format in ("TIFF", "PNG"):
+        image.load()  # which turns a TIFF, and finds what follows a PNG's pixels
+    orientation = None
+    # Damaged metadata does the pixels no harm.
+    with suppress(SyntaxError, struct.error, ValueError):
+        orientation = None if image.format == "TIFF" else image.getexif().get(_ORIENTATION)
     turn = _TURNS.get(orientation or 0)
     return (image.height, image.width) if orientation in (5, 6, 7, 8) else image.size, turn
 
@@ -106,8 +111,13 @@ def _is_deep(image: Image.Image) -> bool:
 
 def header(file: str) -> Header:
     with _opened(file) as image:
-        grey = _is_deep(image) or image.mode in ("1", "L", "LA")
-        return Header(_upright(image)[0], not grey, _is_deep(image))
+        return Header(_upright(image)[0], _is_deep(image))
+
+
+def has_colour(file: str) -> bool:
+    with suppress(DataError), _opened(file) as image:
+        return not (_is_deep(image) or image.mode in ("1", "L", "LA"))
+    return False  # it is listed when all are decoded
 
 
 def read_whole(file: str) -> Image.Image:
@@ -136,7 +146,9 @@ def _plain(image: Image.Image) -> Image.Image:
         values = np.asarray(image, np.float32) * np.float32(255 if image.mode == "F" else 1 / 257)
         if not np.isfinite(values).all():
             raise ValueError("it has values that are not finite numbers")
-        return Image.fromarray(values)
+        # Pillow turns only shallower images the right way round.
+        negative = getattr(image, "tag_v2", {}).get(_PHOTOMETRIC) == _WHITE_IS_ZERO
+        return Image.fromarray(255 - values if negative else values)
     if not image.has_transparency_data:
         wanted = "L" if image.mode in ("1", "L") else "RGB"
         return image if image.mode == wanted else image.convert(wanted)

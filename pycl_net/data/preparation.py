@@ -71,21 +71,33 @@ class ImagePreparation(Preparation):
 class Column:
     """A column of numbers, or with `categories` one of text, which gives a feature for each.
 
-    A missing number becomes `fill`, and if it is `flagged` a second feature says so.
+    A missing number becomes `fill`, and if it is `flagged` a second feature says so. With `cycles`
+    it holds dates, whose `order` of day, month and year serves for a file that does not tell.
     """
 
     name: str
     categories: tuple[str, ...] | None = None
     fill: float = 0.0
     flagged: bool = False
+    cycles: tuple[float, ...] | None = None
+    order: str | None = None
 
     def __post_init__(self) -> None:
-        if self.categories is not None:
-            settle(self, categories=tuple(self.categories))
+        for name in "categories", "cycles":
+            if (listed := getattr(self, name)) is not None:
+                settle(self, **{name: tuple(listed)})
+
+    @property
+    def kind(self) -> str:
+        return (
+            "text" if self.categories is not None else "number" if self.cycles is None else "date"
+        )
 
     @property
     def features(self) -> int:
-        return 1 + self.flagged if self.categories is None else len(self.categories)
+        if self.categories is not None:
+            return len(self.categories)
+        return 1 + self.flagged + 2 * len(self.cycles or ())
 
 
 @dataclass(frozen=True)

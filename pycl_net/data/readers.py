@@ -81,7 +81,11 @@ def load_dataset(path: AnyPath, *, memory: int = DEFAULT_MEMORY, **options: Any)
 
     Of one that holds sets to train, validate and test on, this is the first.
     """
-    return read_one(as_path(path), Request(budget=Budget(memory), **options))
+    try:
+        return read_one(as_path(path), Request(budget=Budget(memory), **options))
+    except UnlabelledError as error:
+        error.add_note("To predict, load it with labels=False.")
+        raise
 
 
 def load_splits(path: AnyPath, *, memory: int = DEFAULT_MEMORY, **options: Any) -> Splits:

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from typing import Protocol
 
 from pycl_net.checks import entry, pair, settle, whole
+from pycl_net.data.dates import ORDERS
 from pycl_net.data.preparation import RESIZES, Preparation
 from pycl_net.errors import SettingError
 from pycl_net.team import Team, usable_cores
@@ -16,7 +17,7 @@ _MOST_DEFAULT_WORKERS = 16
 
 IMAGE_OPTIONS = "image_size", "resize", "skip_broken"
 SHEET_OPTIONS = "target", "group", "separator", "decimal", "header"
-TABLE_OPTIONS = "ignore", "categorical"
+TABLE_OPTIONS = "ignore", "categorical", "date_order"
 
 
 class Budget:
@@ -71,6 +72,7 @@ class Request:
     group: str | int | None = None
     separator: str | None = None
     decimal: str | None = None
+    date_order: str | None = None
     header: bool | None = None
     ignore: str | Sequence[str | int] | None = None
     categorical: str | Sequence[str | int] | None = None
@@ -84,6 +86,8 @@ class Request:
             settle(self, image_size=pair("image_size", self.image_size))
         if self.resize is not None:
             entry("way to resize", self.resize, dict.fromkeys(RESIZES))
+        if self.date_order is not None:
+            entry("order of dates", self.date_order, ORDERS)
         if self.decimal not in (None, ".", ","):
             raise SettingError(f"--decimal is {self.decimal!r}; give . or ,")
         if self.separator is not None:

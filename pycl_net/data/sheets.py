@@ -13,7 +13,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from pycl_net.data import naming, numerals
+from pycl_net.data import dates, naming, numerals
+from pycl_net.data.dates import Dates
 from pycl_net.data.files import open_content, open_text
 from pycl_net.data.loader import Item, Result, ahead
 from pycl_net.data.request import Request
@@ -136,6 +137,17 @@ class Sheet:
         if (wrong := text | (np.abs(values) > np.finfo(np.float32).max)).any():
             raise self.error(int(wrong.argmax()), column, f"is no usable number; mend it{remedy}")
         return values
+
+    def dates(self, column: int, usual_order: str | None = None) -> Dates:
+        try:
+            found = dates.parse(self.columns[column], self._request.date_order, usual_order)
+        except numerals.AmbiguousError as error:
+            problem = "could be several dates; say which with --date-order dmy, mdy or ymd"
+            raise self.error(error.args[0], column, problem) from None
+        if found.text.any():
+            remedy = f"mend it, or give --categorical or --ignore {self.names[column]}"
+            raise self.error(int(found.text.argmax()), column, f"is no date; {remedy}")
+        return found
 
     def words(self, column: int) -> tuple[NDArray[np.intp], list[str]]:
         """Each row's number among the column's distinct texts, and those as they are first spelled.

@@ -43,7 +43,10 @@ def encode(model: Model) -> list[Piece]:
 
 def read_model(path: Path) -> Model:
     if not path.is_file():
-        raise NetError(f"{path} is not a file; give a model that pycl-train or Net.save wrote")
+        raise NetError(
+            f"{path} is not a file; give a model that pycl-train or Net.save wrote. "
+            "A published one's name goes to --pretrained, or to pycl_net.pretrained"
+        )
     try:
         with safetensors.safe_open(path, "numpy") as file:
             metadata = file.metadata() or {}

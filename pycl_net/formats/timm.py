@@ -71,7 +71,7 @@ def read_configuration(path: Path) -> Model:
 def read_weights(path: Path, model: Model) -> dict[str, np.ndarray]:
     try:
         stored = safetensors.numpy.load_file(path)
-    except (OSError, TypeError, safetensors.SafetensorError) as error:
+    except (OSError, TypeError, AttributeError, safetensors.SafetensorError) as error:
         raise NetError(f"{path} cannot be read ({error}); give the model's {WEIGHTS}") from error
     wanted = {name: each.shape for name, each in Stack(model.layers).parameters.items()}
     found = {

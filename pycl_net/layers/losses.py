@@ -161,7 +161,7 @@ class CrossEntropy(Loss):
         if shape.channels == 1:
             raise NetError(
                 "the last layer has 1 output, but classifying needs one for each class; "
-                "end the net with 2n or more, or choose another loss"
+                "end the net with 2n or more, or to regress give loss=SquaredError.fit(train)"
             )
         if self.class_weights and len(self.class_weights) != shape.channels:
             raise NetError(

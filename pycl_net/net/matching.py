@@ -2,14 +2,18 @@
 
 from __future__ import annotations
 
+from os import PathLike
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from pycl_net.data import Dataset, Examples, as_examples, as_targets, conform
+from pycl_net.atomic import as_path
+from pycl_net.data import Dataset, Examples, as_examples, as_targets, conform, load_dataset
 from pycl_net.data.boxes import are_boxes, as_boxes
+from pycl_net.data.images import read_images
 from pycl_net.data.indexed import is_indexed
+from pycl_net.data.request import Request
 from pycl_net.errors import DataError, SettingError
 
 if TYPE_CHECKING:
@@ -21,14 +25,27 @@ def prepared(net: Net, data: Dataset) -> Dataset:
     return conform(data.changed(y=None), net)
 
 
+def loaded(net: Net, x: Any) -> Any:
+    """A path, or a list of images' paths, as a set that is prepared for the net."""
+    if isinstance(x, str | PathLike):
+        return load_dataset(x, labels=False, like=net, on_demand=True)
+    if isinstance(x, list | tuple) and x and isinstance(x[0], str | PathLike):
+        request = Request(labels=False, like=net, on_demand=True)
+        return read_images([str(as_path(file)) for file in x], "the images", request)
+    return x
+
+
 def examples(net: Net, x: Any) -> Examples:
     x = Dataset(x) if not isinstance(x, np.ndarray) and is_indexed(x) else x
     array = prepared(net, x).x if isinstance(x, Dataset) else as_examples(x)
     if array.shape[1:] != net.shape:
-        given = "x".join(map(str, array.shape[1:]))
+        given, (channels, *sides) = "x".join(map(str, array.shape[1:])), net.shape
+        remedy = "; put the channels first, with x.transpose(0, 3, 1, 2)"
         raise DataError(
             f"{x.name + ': ' if isinstance(x, Dataset) else ''}the examples are {given} "
             f"(channels x height x width), but the net takes {net.stack.input_shape}"
+            + remedy
+            * (array.shape[1:] == (*sides, channels))
         )
     return array
 
@@ -49,6 +66,8 @@ def batch(net: Net, x: Any, y: Any) -> tuple[Examples, NDArray[Any]]:
 
 
 def labelled(net: Net, data: Any) -> Dataset:
+    if isinstance(data, str | PathLike):
+        data = load_dataset(data, like=net if net.preparation else None)
     if not isinstance(data, Dataset) and not is_indexed(data):
         raise DataError(f"a {type(data).__name__} is not a data set; use pycl_net.Dataset(x, y)")
     data = data if isinstance(data, Dataset) else Dataset(data)

@@ -11,7 +11,7 @@ from pycl_net import graph, markup
 from pycl_net.atomic import as_path
 from pycl_net.checks import entry, real, whole
 from pycl_net.compiler import Feeder, Floats, Plan, Results, Target
-from pycl_net.data import Dataset, Preparation, load_dataset
+from pycl_net.data import Dataset, Preparation
 from pycl_net.data.images import in_pixels
 from pycl_net.errors import Error, NetError, SettingError
 from pycl_net.formats import models
@@ -153,7 +153,7 @@ class Net:
     def predict(self, x: Inputs, *, views: str | None = None) -> Floats:
         """Probabilities, or for regression values, shaped (examples, outputs)."""
         self.loss.check_outputs(self.output_shape)
-        if not len(examples := matching.examples(self, self._loaded(x))):
+        if not len(examples := matching.examples(self, matching.loaded(self, x))):
             return self._nothing(lambda feed: self.loss.predictions(self.outputs(feed)))
         return np.concatenate(list(self._predictions(examples, views)))
 
@@ -174,7 +174,7 @@ class Net:
             real("threshold", threshold, least=0, most=1),
             real("overlap", overlap, least=0, most=1),
         )
-        given = self._loaded(x)
+        given = matching.loaded(self, x)
         data = matching.prepared(self, given if isinstance(given, Dataset) else Dataset(given))
         batches = self._predictions(matching.examples(self, data), None)
         return in_pixels(data, [x for grids in batches for x in detection.decode(grids, *limits)])
@@ -190,7 +190,7 @@ class Net:
     def feature_batches(self, x: Inputs, layers: Iterable[int | str]) -> Iterator[list[Floats]]:
         """Several layers' outputs, a batch at a time. Nothing beyond those layers is computed."""
         names = tuple(self.stack.row(layer).name for layer in layers)
-        examples = matching.examples(self, self._loaded(x))
+        examples = matching.examples(self, matching.loaded(self, x))
         for results in self._run(names, lambda feed: self._features(feed, names), examples):
             yield [flattened(results[number]) for number in range(len(names))]
 
@@ -199,14 +199,14 @@ class Net:
 
         The class is that in `y`, which may be one number for all, or else the likeliest.
         """
-        given = self._loaded(x)
+        given = matching.loaded(self, x)
         result = np.concatenate(list(self.gradient_batches(given, y, of=of)))
         return result if isinstance(given, Dataset) else result.reshape(np.shape(given))
 
     def gradient_batches(self, x: Inputs, y: Any = None, *, of: str = "loss") -> Iterator[Floats]:
         """`input_gradients`, a batch at a time."""
         entry("quantity", of, dict.fromkeys(saliency.QUANTITIES))
-        examples, y = matching.for_gradients(self, self._loaded(x), y, of)
+        examples, y = matching.for_gradients(self, matching.loaded(self, x), y, of)
         shape = self.output_shape
 
         def build(feed: Node) -> list[Node]:
@@ -272,11 +272,6 @@ class Net:
         last = self.stack.rows[-1].name
         outputs = [self.stack.trace(feed, member.variables)[last] for member in self.members]
         return self.loss.agree(outputs) if len(outputs) > 1 else outputs[0]
-
-    def _loaded(self, x: Inputs) -> Any:
-        if isinstance(x, str | PathLike):
-            return load_dataset(x, labels=False, like=self, on_demand=True)
-        return x
 
     def _targets(self, y: NDArray[Any] | None) -> Feeds:
         return lambda rows: (

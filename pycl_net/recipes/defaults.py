@@ -30,6 +30,8 @@ def complete(settings: Settings, train: Dataset, base: Model | None = None) -> S
     if settings.netdef is None and settings.pretrained is None:
         settings = _for_chosen_net(settings, train)
     settings = settings.filled(optimizer="sgd", schedule="cosine", batch_size=128, augment="none")
+    # A regression's loss is in deviations, which tells a user little.
+    settings = settings.filled(measure="mae" if settings.task == "regress" else None)
     choice = entry("optimizer", settings.optimizer, OPTIMIZERS)
     if settings.task == "regress" and choice.follows_gradient_size:
         # Squared error's gradient has no bound, unlike that of cross-entropy.
@@ -62,8 +64,11 @@ def _for_chosen_net(settings: Settings, train: Dataset) -> Settings:
         ),
         label_smoothing=0.1 if settings.task == "classify" and height * width > 1 else None,
     )
-    # A few thousand images are soon learnt by heart.
-    return _with_adamw(settings, 0.005, 0.3 if len(train) < _MANY and height * width > 1 else 0.05)
+    # A few thousand examples are soon learnt by heart.
+    decay = 0.3 if len(train) < _MANY else 0.05
+    if height * width == 1:
+        decay = round(min(1.0, max(0.05, 1500 / len(train))), 2)
+    return _with_adamw(settings, 0.005, decay)
 
 
 def _for_fine_tuning(settings: Settings, train: Dataset, base: Model) -> Settings:

@@ -42,11 +42,11 @@ def _fetch(name: str, file: str) -> Path:
             f"fetching {name} needs huggingface_hub; run `pip install huggingface_hub`, or install "
             "pycl-net with its `pretrained` extra"
         ) from None
-    # What was fetched before is used as it is, so that a run can be repeated, and offline too.
-    if isinstance(cached := hub.try_to_load_from_cache(name, file), str):
-        return Path(cached)
-    logger.info("Fetching %s of %s from the Hugging Face Hub", file, name)
     try:
+        # What was fetched before is used as it is, so that a run can be repeated, and offline too.
+        if isinstance(cached := hub.try_to_load_from_cache(name, file), str):
+            return Path(cached)
+        logger.info("Fetching %s of %s from the Hugging Face Hub", file, name)
         return Path(hub.hf_hub_download(name, file))
     except Exception as error:  # its HTTP library's errors pass through it
         reason = (str(error).strip().splitlines() or [type(error).__name__])[0]

@@ -1,5 +1,6 @@
 """The net that a job starts from: a netdef's, or a pretrained one with a new head."""
 
+import logging
 from dataclasses import replace
 from typing import Any
 
@@ -17,6 +18,8 @@ from pycl_net.recipes.objectives import make_loss, output_count
 from pycl_net.recipes.settings import Settings
 from pycl_net.runtime import Device
 
+logger = logging.getLogger("pycl_net")
+
 NORMALIZATIONS = ("stddev", "maxmin", "none")
 _SCALING = "normalization_deviations", "normalization_examples", "per_channel"
 
@@ -28,7 +31,16 @@ def make_net(settings: Settings, train: Dataset, base: Model | None, device: Dev
         return _fine_tuned(base, train, settings, device)
     settings.refuse("freeze", because="without --pretrained; give that too")
     layers = [Input(*train.shape), *_normalization(settings, train), *netdef(str(settings.netdef))]
-    loss = make_loss(settings, train, Stack(layers).rows[-1].shape.entry_size)
+    outputs, needed = Stack(layers).rows[-1].shape.entry_size, len(train.classes or ())
+    loss = make_loss(settings, train, outputs)
+    if settings.task == "classify" and train.named and outputs > max(2, needed):
+        logger.warning(
+            "The netdef has %d outputs for %d classes, and the rest are called by their numbers; "
+            "end it with %dn",
+            outputs,
+            needed,
+            needed,
+        )
     if settings.task == "detect":
         layers, loss = heads.with_grid(layers, train, settings.slots)
     net = Net(

@@ -42,6 +42,7 @@ class Settings:
     categorical: str | None = None
     separator: str | None = None
     decimal: str | None = None
+    date_order: str | None = None
     encoding: str | None = None
     header: bool | None = None
 

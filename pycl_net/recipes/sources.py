@@ -93,6 +93,8 @@ def _load(
         raise SettingError("there is nothing to train on; give --train PATH or --dataset NAME")
     settings.refuse("data_dir", because="with --train; give the whole path in --train")
     paths = settings.validation_paths
+    if as_path(settings.train).resolve() in (as_path(path).resolve() for path in paths):
+        logger.warning("--validate is the training set, so it cannot tell how new data would do")
     train, validate, test = read_splits(as_path(settings.train), request, validate=not paths)
     others = [read_one(as_path(path), replace(request, like=train)) for path in paths]
     return train, [validate] if validate else others, test

@@ -96,7 +96,10 @@ class Program:
         slices: int = 1,
     ) -> Launch:
         fork.guard()
-        kernel = cl.Kernel(self._built, kernel_name)
+        try:
+            kernel = cl.Kernel(self._built, kernel_name)
+        except cl.Error as error:  # Apple's driver refuses a kernel only here
+            raise UnfitError(f"a kernel could not be made: {error}") from error
         # pyopencl writes Python for each kernel, and would leave its text here for good.
         for name in [name for name in list(linecache.cache) if "pyopencl invoker" in name]:
             linecache.cache.pop(name, None)

@@ -1,7 +1,8 @@
 """Choose a device from what the user asked for."""
 
+import itertools
 import logging
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 
 from pycl_net.errors import DeviceError
 from pycl_net.runtime.advice import installation_advice
@@ -15,15 +16,19 @@ def select(
     selector: str | int | None,
     gpu_index: int | None,
     diagnose: Callable[[DeviceRecord], str | None],
+    turn: int = 0,
 ) -> DeviceRecord:
-    """Return the first of the ranked records that fits the request and works."""
+    """Return the first of the ranked records that fits the request and works.
+
+    Among devices that are alike, each `turn` starts one further on.
+    """
     if selector is not None and gpu_index is not None:
         raise DeviceError("Give either a device or a GPU index, not both.")
     if not records:
         raise DeviceError(f"No OpenCL device was found. {installation_advice()}")
 
     failures: list[str] = []
-    for record in _candidates(records, selector, gpu_index):
+    for record in _in_turn(_candidates(records, selector, gpu_index), turn):
         diagnosis = diagnose(record)
         if diagnosis is None:
             for failure in failures:
@@ -33,6 +38,14 @@ def select(
     if len(failures) == len(records):
         failures.append(installation_advice())
     raise DeviceError("\n".join(failures))
+
+
+def _in_turn(records: list[DeviceRecord], turn: int) -> Iterator[DeviceRecord]:
+    # One GPU may be listed by two drivers, and an integrated one would hold the others back.
+    for _, group in itertools.groupby(records, lambda record: (record.kind, record.platform)):
+        alike = list(group)
+        first = turn % len(alike) if alike[0].is_gpu else 0
+        yield from alike[first:] + alike[:first]
 
 
 def _candidates(

@@ -7,6 +7,7 @@ from typing import Any
 from pycl_net.errors import DeviceError
 from pycl_net.runtime.device import Device
 from pycl_net.runtime.scan import scan
+from pycl_net.runtime.selection import select
 from pycl_net.runtime.survey import diagnose
 from pycl_net.team import Team, usable_cores
 
@@ -26,18 +27,8 @@ def device_for(
                 "name one for each"
             )
         return Device(selector, gpu_index=gpu_indices[place % len(gpu_indices)])
-    first = Device(selector)
-    if count == 1 or not first.record.is_gpu or str(selector).isdecimal():
-        return first
-    # One GPU may be listed by two drivers, and an integrated one would hold the others back.
-    alike = [
-        record
-        for record in scan()
-        if (record.kind, record.platform) == (first.record.kind, first.record.platform)
-        and (selector in (None, "gpu") or record.name == first.record.name)
-        and diagnose(record) is None
-    ]
-    return Device(alike[place % len(alike)].number)
+    # No other rank's GPU is opened or tested, since it may allow only one process.
+    return Device(select(list(scan()), selector, None, diagnose, place).number)
 
 
 def take_cores(team: Team) -> tuple[int, int]:

@@ -1,5 +1,6 @@
 """The file from which a run can go on."""
 
+import logging
 import os
 import time
 from collections.abc import Iterator, Mapping
@@ -14,6 +15,8 @@ from pycl_net.formats import model_file
 from pycl_net.formats.model import Model
 from pycl_net.team import Team
 from pycl_net.training import recipe
+
+logger = logging.getLogger("pycl_net")
 
 USUAL_SECONDS = 300.0
 
@@ -54,6 +57,8 @@ class Checkpoints:
 
     def _read(self) -> Model | None:
         if self._read_at is None:
+            if self._resume and self._team.leads:
+                logger.info("There is no %s to resume from, so the run starts afresh", self.path)
             return None
         stored = model_file.read_model(self.path)
         if stored.progress is None or stored.position is None:

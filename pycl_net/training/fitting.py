@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import functools
+import logging
 import math
 import signal
 import time
@@ -31,10 +32,15 @@ from pycl_net.training.stepper import StepLoss
 if TYPE_CHECKING:
     from pycl_net.training.trainer import Trainer
 
+logger = logging.getLogger("pycl_net")
+
 STEPS_AHEAD = 2
 """How far the host leads the device: enough to keep it busy, and little enough to stop soon."""
 _SLOW_STEP = 0.25
 """Seconds, beyond which a lead gains nothing."""
+_BLOWN_UP = 100
+"""An epoch's loss over the first step's, beyond what a healthy run reaches."""
+_REMEDY = "lower the learning rate, normalise the inputs or clip the gradients"
 
 
 @dataclass(kw_only=True)
@@ -56,6 +62,7 @@ class Fit:
     _interrupts: Interrupts = field(default_factory=Interrupts)
     _latest: Model | None = None
     """The net after an epoch, while callbacks hear of it."""
+    _first_loss: float = 0.0
     _began: float = 0.0
     _seconds_per_step: float = 0.0
 
@@ -141,6 +148,13 @@ class Fit:
         # A step's loss is from before its update, so it cannot tell that the last one went wrong.
         model = self._finite(self.position)
         record = self._measured(epoch)
+        if self._first_loss and record["train_loss"] > _BLOWN_UP * max(1, self._first_loss):
+            logger.warning(
+                "The loss has grown from %.3g to %.3g, so the net is not learning; %s",
+                self._first_loss,
+                record["train_loss"],
+                _REMEDY,
+            )
         if not self.patience:
             self.trainer.kept_epoch = epoch
         elif record["validation_loss"] < standing.lowest:
@@ -228,6 +242,7 @@ class Fit:
         while len(self._queued) > lead:
             step = self._queued.popleft()
             position = self._standing.position = _after(self.position, step)
+            self._first_loss = self._first_loss or position.score.loss
             if not math.isfinite(position.score.total_loss):
                 _diverged(self.train.data, f"the loss is not a finite number {position}")
             if self.train.measurers:
@@ -279,6 +294,4 @@ def _after(position: Position, step: StepLoss) -> Position:
 def _diverged(data: Dataset, problem: str) -> NoReturn:
     # Looking for bad input only now costs a healthy run nothing.
     data.check_finite()
-    raise DivergedError(
-        f"{problem}; lower the learning rate, normalise the inputs or clip the gradients"
-    )
+    raise DivergedError(f"{problem}; {_REMEDY}")

@@ -93,7 +93,9 @@ class Keeper:
         self.train.restore(notes["totals"], round(position.score.examples))
         self.checkpoints.stored = None
         logger.info("Resuming %s %s", self.checkpoints.path, position)
-        if before < epochs:
+        if position.epochs >= epochs:
+            logger.info("All its epochs are done; ask for more than %d to train on", epochs)
+        elif before < epochs:
             logger.info(
                 "The run now has %d epochs in place of %d, and its schedule spans them all: "
                 "the rate goes on from %.3g",

@@ -125,12 +125,31 @@ def test_a_table_from_training_to_prediction(call, table):
     assert "both" in call("pycl-train --train sales.csv --target price --log sales.csv", 2).stderr
 
 
+def test_a_repeated_list_option_adds_to_the_list(call, table):
+    given = "--ignore town --ignore agent --measure mse --measure mae --log run.jsonl"
+    call(f"pycl-train --train sales.csv --target price --epochs 1 {given}")
+    assert [column.name for column in pn.load("model.safetensors").preparation.columns] == ["size"]
+    assert {"train_mse", "train_mae"} <= log()[0].keys()
+
+
+def test_likely_slips_are_pointed_out(call):
+    assert "--train photos" in call("pycl-train photos", 2).stderr
+    photos("photos", 8)
+    command = "pycl-train --train photos --validate photos --netdef 3n --epochs 1 --resume"
+    first, second = call(command).stderr, call(command).stderr
+    assert "3 outputs for 2 classes" in first
+    assert "--validate is the training set" in first
+    assert "starts afresh" in first
+    assert "All its epochs are done" in second
+
+
 def test_folds_give_a_mean_and_a_spread(call, table):
     result = call(
         "pycl-train --train sales.csv --target price --folds 3 --epochs 1 --log run.jsonl"
     )
     losses = [log(f"run.fold{number}.jsonl")[0]["validation_loss"] for number in (1, 2, 3)]
-    assert result.stdout.split()[-2:] == [f"{np.mean(losses):.4f}", f"{np.std(losses, ddof=1):.4f}"]
+    (row,) = (x for x in result.stdout.splitlines() if x.startswith("validation loss"))
+    assert row.split()[-2:] == [f"{np.mean(losses):.4f}", f"{np.std(losses, ddof=1):.4f}"]
 
 
 def test_a_detector_from_labels_to_drawn_boxes(call):

@@ -141,6 +141,45 @@ def test_exif_rotation(kind):
     assert np.abs(read("a") - upright.astype(int)).mean() < 3
 
 
+def test_a_rotated_tiff_without_compression():
+    grey = PIXELS[:, :, 0]
+    save("a", Image.fromarray(np.rot90(grey).copy()), format="TIFF", tiffinfo={0x0112: 6})
+    np.testing.assert_array_equal(read("a")[:, :, 0], grey)
+
+
+def test_rotation_in_xmp_alone():
+    xmp = b'<rdf:Description tiff:Orientation="6"/>'
+    save("a", Image.new("RGB", (16, 8)), format="JPEG", xmp=xmp)
+    assert read("a").shape == (16, 8, 3)
+
+
+@pytest.mark.parametrize("kind", ["JPEG", "PNG", "WEBP"])
+def test_damaged_metadata_does_not_make_an_image_broken(kind):
+    save("a", Image.new("RGB", (16, 8), "white"), format=kind, exif=b"Exif\0\0not a TIFF header")
+    assert (read("a") > 250).all()
+
+
+def test_a_deep_tiff_whose_zero_is_white():
+    save("a", Image.fromarray(np.zeros((4, 4), np.uint16)), format="TIFF", tiffinfo={262: 0})
+    assert (read("a") == 255).all()
+
+
+def test_a_large_flat_webp_is_not_taken_for_a_false_header():
+    save("a", Image.new("RGB", (4200, 4000), "red"), format="WEBP", lossless=True, method=0)
+    assert read("a", image_size=2)[0, 0].tolist() == [255, 0, 0]
+
+
+def test_a_net_takes_the_paths_of_images_and_of_sets(device):
+    folder("set/cat/a.png", "set/dog/b.png")
+    data = pn.load_dataset("set")
+    net = pn.Net([pn.Input(*data.shape), pn.Dense(2)], device=device, seed=0)
+    net.adopt(data)
+    np.testing.assert_array_equal(net.predict(data.inputs()), net.predict(data))
+    assert net.evaluate("set") == net.evaluate(data)
+    with pytest.raises(pn.DataError, match="transpose"):
+        net.predict(data.x.transpose(0, 2, 3, 1))
+
+
 def test_the_ways_to_resize():
     save(
         "a.png",

@@ -3,6 +3,7 @@ import warnings
 
 import numpy as np
 import onnx
+import onnx.parser
 import pytest
 import torch
 from comparison import assert_close
@@ -199,3 +200,10 @@ def test_conformance(device, tmp_path):
     print(f"onnx {onnx.__version__}: {passed.total()} pass and {len(refused)} are refused")
     assert all("not supported" in message for message in refused)
     assert passed.total() >= 80
+
+
+def test_a_given_shape_fills_only_the_free_axes(tmp_path):
+    text = """<ir_version: 8, opset_import: ["": 17]>
+        free (float[n, 1, 5, w] x) => (float[n, 1, 5, w] y) { y = Relu(x) }"""
+    onnx.save(onnx.parser.parse_model(text), path := tmp_path / "free.onnx")
+    assert Stack(models.read(path, (3, 8, 9)).layers).input_shape[1:] == (1, 5, 9)

@@ -55,3 +55,9 @@ def test_a_folder_that_vanishes_fails_the_run(job, tmp_path):
 
     with pytest.raises(SaveError, match="epoch 1"):
         job(X.argmax(1)).run([Remove()])
+
+
+@pytest.mark.parametrize(("rate", "warns"), [(0.05, False), (1e5, True)])
+def test_a_loss_that_blows_up_but_stays_finite_is_pointed_out(job, caplog, rate, warns):
+    job(np.arange(128) % 4, netdef="4n", learning_rate=rate, epochs=3).run()
+    assert ("the net is not learning" in caplog.text) == warns

@@ -99,3 +99,17 @@ def test_the_same_classes_keep_their_head_and_grey_is_repeated(base, tmp_path):
     grey = images(1, "abcde")
     net = pn.pretrained(tmp_path / "base.safetensors", grey)
     assert_close(net.predict(grey), base.predict(grey.x.repeat(3, 1)))
+
+
+@pytest.mark.parametrize("given", [{"init": "he"}, {"normalization": "none"}, {"netdef": "2n"}])
+def test_what_a_pretrained_net_decides_cannot_be_given(base, tmp_path, given):
+    settings = Settings(pretrained=tmp_path / "base.onnx", output=tmp_path / "new", **given)
+    with pytest.raises(
+        pn.SettingError, match=f"--{next(iter(given))} cannot be used with --pretrained"
+    ):
+        Job(settings, (images(), None))
+
+
+def test_a_path_that_is_no_name_on_the_hub_either():
+    with pytest.raises(pn.NetError, match="is no file here"):
+        pn.pretrained("runs/net--v2")

@@ -110,3 +110,11 @@ def test_advice_suits_the_system(monkeypatch, system, machine, tool, wanted, unw
     monkeypatch.setattr(shutil, "which", lambda name: name == tool)
     assert wanted in installation_advice()
     assert unwanted not in installation_advice()
+
+
+def test_ranks_take_alike_gpus_in_turn_and_try_no_other():
+    records = list(rank((record, None) for record in [BEST_FIRST[1]] * 3 + BEST_FIRST[2:]))
+    tried = []
+    chosen = [select(records, None, None, tried.append, turn) for turn in range(5)]
+    assert [record.number for record in chosen] == [0, 1, 2, 0, 1]
+    assert tried == chosen

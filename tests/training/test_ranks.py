@@ -15,6 +15,7 @@ import numpy as np
 import pytest
 
 import pycl_net as pn
+from pycl_net.cli import launching
 
 SCRIPTS = Path(sysconfig.get_path("scripts"))
 MPIEXEC = shutil.which("mpiexec", path=SCRIPTS) or shutil.which("mpiexec")
@@ -121,3 +122,13 @@ def test_without_mpi4py_the_copies_refuse_to_run(tmp_path):
     )
     assert not Path("model.safetensors").exists()
     launch(*TRAIN, "--epochs", "1", env=environment)
+
+
+def test_the_shell_of_a_slurm_step_is_no_launcher(monkeypatch):
+    monkeypatch.setenv("SLURM_STEP_NUM_TASKS", "4")
+    monkeypatch.setattr(os, "isatty", lambda _: True)
+    assert launching.is_launched()
+    monkeypatch.setenv("SLURM_PTY_PORT", "1")
+    assert not launching.is_launched()
+    monkeypatch.setenv("PMI_SIZE", "2")
+    assert launching.is_launched()

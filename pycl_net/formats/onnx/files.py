@@ -115,7 +115,8 @@ def _array(tensor: onnx.TensorProto, folder: Path) -> NDArray[Any]:
         place = (folder / location).resolve()
         if not place.is_relative_to(folder.resolve()):
             raise NetError(
-                f"its weights are in {location}, outside its own folder; move them into it"
+                f"its weights are in {location}, outside its own folder; "
+                "put them, and not a link to them, into it"
             )
         if not place.is_file():
             raise NetError(

@@ -92,11 +92,9 @@ class _Importer:
                 "of no fixed size; give --input CxHxW (input_shape=), or to train --image-size",
             )
             given = input_shape or ()
-            sizes = (
-                [given[0], *given[1:][len(given) - len(sizes) :]]
-                if len(given) >= len(sizes)
-                else []
-            )
+            if len(given) > len(sizes):
+                given = given[0], *given[1 + len(given) - len(sizes) :]
+            sizes = [fixed or free for fixed, free in zip(sizes, given, strict=True)]
         self.net = Assembly(batch or _ANY_BATCH, tuple(sizes), self._opset)
         self.values[inputs[0].name] = self.net.input
 
