@@ -1,4 +1,4 @@
-"""Try a net out on random examples: its gradients, its memory and its kernels' times."""
+"""Check a net's gradients, on random examples."""
 
 from dataclasses import dataclass, replace
 from typing import Any
@@ -8,7 +8,6 @@ from numpy.typing import NDArray
 
 from pycl_net import graph
 from pycl_net.checks import whole
-from pycl_net.compiler import buffer_sizes
 from pycl_net.data.boxes import as_boxes
 from pycl_net.layers import Normalization
 from pycl_net.net import EXAMPLES, Net
@@ -108,33 +107,3 @@ def gradcheck(net: Net, examples: int = 4, seed: int = 0) -> list[Check]:
             )
         )
     return checks
-
-
-@dataclass(frozen=True)
-class Summary:
-    """Memory is in bytes, and a step's includes gradients and SGD's momentum."""
-
-    batch_size: int
-    weights: int
-    step: int
-    kernels: list[tuple[str, float]]
-    """The label and the seconds of each that computes the gradients, if they were timed."""
-
-
-def summarize(net: Net, batch_size: int = 128, *, time: bool = False) -> Summary:
-    weights, trained = (
-        sum(4 * store.flat.shape.entries for member in net.members for store in stores(member))
-        for stores in (lambda x: (x.trained, x.fixed), lambda x: (x.trained,))
-    )
-    if not net.members[0].trained.nodes:
-        return Summary(batch_size, weights, weights, [])
-    # Timing takes steps, which move the running statistics.
-    net = Net.of(net.model(), device=net.device, target=net.target) if time else net
-    trainer, kernels = Trainer(net, SGD(0), batch_size), []
-    x, y = random_batch(net, batch_size if time else 1, np.random.default_rng(0))
-    needed = buffer_sizes(net.device, net.target, batch_size, *trainer.stepper.gradients.graph(y))
-    if time:
-        float(trainer.step(x, y))
-        runs = [trainer.profile() for _ in range(5)]
-        kernels = [(label, min(run[n][1] for run in runs)) for n, (label, _) in enumerate(runs[0])]
-    return Summary(batch_size, weights, weights + 2 * trained + sum(needed), kernels)

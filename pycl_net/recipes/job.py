@@ -19,7 +19,8 @@ from pycl_net.recipes.measures import make_measurers
 from pycl_net.recipes.nets import make_net
 from pycl_net.recipes.notation import parse_augmentation, parse_indices, parse_schedule, parse_size
 from pycl_net.recipes.optimization import make_optimizer
-from pycl_net.recipes.outputs import Outputs, output_paths
+from pycl_net.recipes.outputs import output_paths
+from pycl_net.recipes.saving import Outputs
 from pycl_net.recipes.settings import Settings, option
 from pycl_net.recipes.sources import Given, Sets, load_sets
 from pycl_net.runtime.sharing import device_for

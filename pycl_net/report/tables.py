@@ -3,7 +3,8 @@
 from collections.abc import Iterator, Sequence
 
 from pycl_net.layers import Stack
-from pycl_net.recipes.checking import Check, Summary
+from pycl_net.recipes.checking import Check
+from pycl_net.recipes.summary import Summary
 from pycl_net.runtime import DeviceStatus
 from pycl_net.text import aligned
 
