@@ -6,7 +6,9 @@ import subprocess
 import sys
 from pathlib import Path
 
+import numpy as np
 import pytest
+from PIL import Image
 
 DOCS = Path(__file__).resolve().parent.parent / "docs"
 PAGES = [page.name for page in sorted(DOCS.glob("*.md")) if "```python" in page.read_text("utf-8")]
@@ -25,3 +27,20 @@ def test_q_learning_finds_the_shortest_ways():
     example = runpy.run_path(str(DOCS / "examples" / "q_learning.py"))
     net = example["learn"]()
     assert all(example["takes_shortest_way"](net, cell) for cell in example["STARTS"])
+
+
+def test_the_photos_example_tells_colours_apart(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    for number in range(60):
+        colour = ("red", "blue")[number % 2]
+        Path("photos", colour).mkdir(parents=True, exist_ok=True)
+        Image.new("RGB", (4, 4), colour).save(f"photos/{colour}/{number}.png")
+    assert runpy.run_path(str(DOCS / "examples" / "photos.py"))["main"]("photos") == 1
+
+
+def test_the_table_example_beats_the_mean(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    x = np.random.default_rng(0).normal(size=(300, 2))
+    np.savetxt("t.csv", np.column_stack([x, 100 * x.prod(1)]), "%.3f", ",", header="a,b,product")
+    error = runpy.run_path(str(DOCS / "examples" / "table.py"))["main"]("t.csv", "product")
+    assert error < np.abs(100 * x.prod(1)).mean() / 4

@@ -6,7 +6,7 @@ from pathlib import Path
 import click
 
 import pycl_net as pn
-from benchmarks import features, ranks, whole_jobs
+from benchmarks import features, overheads, ranks, whole_jobs
 from benchmarks.contenders import line_up
 from benchmarks.race import race
 from benchmarks.results import Report
@@ -75,6 +75,13 @@ def chart(files: tuple[Path, ...], output: Path) -> None:
 def time_features(names: tuple[str, ...]) -> None:
     """Time readers and tools beside what one would otherwise use, and at ten times the size."""
     features.compare(names or features.FEATURES)
+
+
+@main.command("overheads")
+@click.option("--device", help="As for pycl-train.")
+def time_overheads(device: str | None) -> None:
+    """Time starting, compiling, feeding, measuring and saving. Linux only."""
+    overheads.compare(device)
 
 
 @main.command()

@@ -45,9 +45,7 @@ def compare(names: Iterable[str]) -> None:
     """A command is set against the peer's time and its imports, the least that a script takes."""
     logging.disable()
     warnings.simplefilter("ignore")
-    print(
-        "| Feature | Peer | ms | Ratio | 10x | Ratio | Growth | Command | Ratio | 10x | Ratio |"
-    )
+    print("| Feature | Peer | ms | Ratio | 10x | Ratio | Growth | Command | Ratio | 10x | Ratio |")
     print("|---|---|" + "--:|" * 9)
     for name in names:
         make, peer, imports = FEATURES[name]

@@ -135,7 +135,7 @@ def _norb(place: Path, scale: int) -> Case:
 def _cifar(place: Path, scale: int) -> Case:
     x, y = _examples(scale, 32)
     np.column_stack([y, x.reshape(len(x), -1)]).tofile(path := place / "data_batch_1.bin")
-    return _case(path, lambda: np.fromfile(path, np.uint8).reshape(len(x), -1)[:, 1:].copy())
+    return _case(path, lambda: np.array(np.fromfile(path, np.uint8).reshape(len(x), -1)[:, 1:]))
 
 
 def _kgsgo(place: Path, scale: int) -> Case:
