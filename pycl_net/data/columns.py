@@ -36,8 +36,6 @@ def find_kinds(sheet: Sheet, request: Request, taken: set[int]) -> dict[int, str
                 logger.info(
                     "%s: the column %s only names its rows, and is left out", sheet.path, name
                 )
-    if not kinds:
-        raise DataError(f"{sheet.path} has no column to learn from; {sheet.choices()}")
     return kinds
 
 
@@ -46,7 +44,10 @@ def _kind(sheet: Sheet, column: int) -> str | None:
         sheet.only_numbers(column, f", or give --categorical or --ignore {sheet.names[column]}")
         return None if _counts_rows(sheet, column) else "number"
     if dates.looks_dated(sheet.columns[column]):
-        logger.info("%s: the column %s is read as dates", sheet.path, sheet.names[column])
+        name = sheet.names[column]
+        logger.info(
+            "%s: the column %s is read as dates, unless it is --categorical", sheet.path, name
+        )
         return "date"
     return None if _identifies(sheet, column) else "text"
 
@@ -82,7 +83,10 @@ def fit(sheet: Sheet, kinds: dict[int, str], rows: Rows) -> tuple[Column, ...]:
         dated = (dates.cycles(given), found.order) if found else (None, None)
         return Column(name, None, _median(given), 0 < given.size < len(rows), *dated)
 
-    return tuple(sheet.each(one, kinds))
+    columns = tuple(sheet.each(one, kinds))
+    if not any(column.features for column in columns):
+        raise DataError(f"{sheet.path} has no column to learn from; {sheet.choices()}")
+    return columns
 
 
 def _median(values: NDArray[np.float64]) -> float:

@@ -97,7 +97,10 @@ def find_layout(
     """`known` are names that a header may have."""
     excel = re.fullmatch(r'"?sep=(.)"?\s*', lines[0], re.DOTALL) if lines else None
     lines = ["\n", *lines[1:]] if excel else lines
+    names = set(map(folded, known))
     separator = separator or (excel[1] if excel else _separator(lines, path))
+    # Below a lone name, a space is part of the cell, as between a date and its time.
+    separator = "\t" if separator == " " and lines and folded(lines[0]) in names else separator
     rows = _sample(lines, separator, path)
     if not rows:
         list(rows_of(lines, separator, path))
@@ -106,7 +109,6 @@ def find_layout(
     if width > MOST_COLUMNS:
         raise DataError(f"{path} has {width:,} columns; the limit is {MOST_COLUMNS:,}")
     fullest = max(sum(map(bool, row.cells)) for row in rows if len(row.cells) == width)
-    names = set(map(folded, known))
     start = next(n for n, row in enumerate(rows) if _may_start(row.cells, width, fullest))
     # A line about the table can look like a header too, but has none of the known names.
     named = (n for n, row in enumerate(rows[: start + 10]) if n >= start and _has(names, row.cells))

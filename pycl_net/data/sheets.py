@@ -63,6 +63,7 @@ class Sheet:
         self._drop_total()
         self._hint = numerals.evident_mark(x for row in layout.sample for x in row.cells)
         self._numbers: dict[int, Numbers] = {}
+        self._announced: set[int] = set()
         self._places: dict[str, list[int]] = {}
         for number, name in enumerate(self.names):
             self._places.setdefault(_key(name), []).append(number)
@@ -147,6 +148,11 @@ class Sheet:
         if found.text.any():
             remedy = f"mend it, or give --categorical or --ignore {self.names[column]}"
             raise self.error(int(found.text.argmax()), column, f"is no date; {remedy}")
+        if found.order not in (None, usual_order) and column not in self._announced:
+            self._announced.add(column)
+            cell = self.columns[column][row := int(np.nanargmax(found.days))].as_py()
+            day = np.datetime64(int(found.days[row] // 1), "D")
+            logger.info("%s: %r is taken for %s; --date-order changes that", self.path, cell, day)
         return found
 
     def words(self, column: int) -> tuple[NDArray[np.intp], list[str]]:

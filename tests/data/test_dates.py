@@ -22,8 +22,16 @@ DATES = (
     "%d-%b-%y",
     "%d %B %Y",
     "%b %d, %Y",
+    "%A, %B %d, %Y",
 )
-TIMES = "%Y-%m-%dT%H:%M:%S.%fZ", "%Y-%m-%d %H:%M:%S+02:00", "%m/%d/%Y %I:%M %p", "%d.%m.%Y, %H:%M"
+TIMES = (
+    "%a, %d %b %Y %H:%M:%S EST",
+    "%d/%m/%Y %I:%M\u202f%p",
+    "%Y-%m-%dT%H:%M:%S.%fZ",
+    "%Y-%m-%d %H:%M:%S+02:00",
+    "%m/%d/%Y %I:%M %p",
+    "%d.%m.%Y, %H:%M",
+)
 
 
 @pytest.fixture(autouse=True)
@@ -61,7 +69,9 @@ def test_a_time_also_gives_its_hour(form):
     np.testing.assert_allclose(found, expected(MOMENTS, (365.2425, 7, 1)), atol=1e-4)
 
 
-@given(st.lists(st.dates(datetime.date(1900, 1, 1)), min_size=1, max_size=9))
+@given(
+    st.lists(st.dates(datetime.date(1801, 1, 1), datetime.date(2199, 1, 1)), min_size=1, max_size=9)
+)
 def test_any_days_keep_their_distances(tmp_path_factory, days):
     path = tmp_path_factory.mktemp("dates") / "t.csv"
     path.write_text("when,y\n" + "".join(f"{day},1.5\n" for day in days))
@@ -83,14 +93,49 @@ def test_an_unclear_order_is_asked_for_or_taken_from_the_training_set():
         load(["2/1/2024"], like=load(DAYS))
 
 
+@pytest.mark.parametrize("form", ["%y/%m/%d", "%y.%m.%d", "%y-%m-%d"])
+def test_a_short_year_that_leads_is_not_taken_for_a_day(form):
+    cells = [day.strftime(form) for day in DAYS if day.day <= 28]
+    with pytest.raises(pn.DataError, match="--date-order"):
+        load(cells)
+    train, day = load(cells, date_order="ymd"), datetime.date(2022, 1, 2)
+    assert features(load([day.strftime(form)], like=train)) == pytest.approx(
+        features(load([day], like=train))
+    )
+
+
+def test_a_slip_does_not_turn_the_dates_round():
+    train = load(day.strftime("%d-%m-%y") for day in DAYS)
+    with pytest.raises(pn.DataError, match="'31-02-22' is no date"):
+        load(["31-02-22", "01-02-22"], like=train)
+
+
+def test_short_years_run_from_1950():
+    found = features(load(["31/12/49", "01/01/50", "13/03/68"], date_order="dmy"))[:, 0]
+    assert found.argsort().tolist() == [1, 2, 0]
+
+
+def test_a_file_of_one_column_keeps_its_times():
+    train = load(MOMENTS)
+    Path("new.csv").write_text(f"when\n{MOMENTS[0]}\n{MOMENTS[1]}\n")
+    assert (pn.load_dataset("new.csv", labels=False, like=train).x[:] == train.x[:2]).all()
+
+
+def test_categories_that_never_recur_are_nothing_to_learn_from():
+    with pytest.raises(pn.DataError, match="no column to learn from"):
+        load(range(30), categorical="when")
+
+
 def test_gaps_are_filled_and_a_stray_word_is_named():
-    found = features(load(["", "2024-05-01", "2024-05-02", "n/a", "2024-05-09"]))
+    found = features(load(["NaT", "2024-05-01", "2024-05-02", "9999-12-31", "2024-05-09"]))
     assert found[:, :2].tolist() == [[0, 1], [-1, 0], [0, 0], [0, 1], [7, 0]]
     with pytest.raises(pn.DataError, match=r"line 27, column when: 'soon' is no date"):
         load([*DAYS, "soon"])
 
 
-@pytest.mark.parametrize("cells", [("10-15", "15-20"), ("1.2.3", "1.4.1"), ("big red", "old car")])
+@pytest.mark.parametrize(
+    "cells", [("10-15", "15-20"), ("1.2.3", "1.4.1"), ("big red", "old car"), ("1-3000", "2-4000")]
+)
 def test_other_text_stays_categories(cells):
     assert load(cells * 3).preparation.columns[0].categories == cells
 

@@ -87,11 +87,11 @@ class _Importer:
         require(len(tensor.shape.dim) > 1, "with no axis besides the batch's")
         batch, *sizes = (max(0, axis.dim_value) for axis in tensor.shape.dim)
         if not all(sizes):
+            given = input_shape or ()
             require(
-                input_shape,
+                len(given) >= len(sizes),
                 "of no fixed size; give --input CxHxW (input_shape=), or to train --image-size",
             )
-            given = input_shape or ()
             if len(given) > len(sizes):
                 given = given[0], *given[1 + len(given) - len(sizes) :]
             sizes = [fixed or free for fixed, free in zip(sizes, given, strict=True)]
