@@ -170,7 +170,9 @@ def conformance_cases():
         is_float = inputs and getattr(inputs[0], "dtype", None) == np.float32
         if len(graph.node) == 1 and graph.node[0].op_type in OPERATORS and is_float:
             for given, value in zip(graph.input[1:], inputs[1:], strict=True):
-                graph.initializer.append(numpy_helper.from_array(np.asarray(value), given.name))
+                is_proto = isinstance(value, onnx.TensorProto)
+                array = numpy_helper.to_array(value) if is_proto else np.asarray(value)
+                graph.initializer.append(numpy_helper.from_array(array, given.name))
             yield case, inputs[0], outputs[0]
 
 

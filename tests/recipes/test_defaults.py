@@ -16,11 +16,14 @@ from pycl_net.recipes.defaults import complete
 @example(1, 5000, 2)
 @example(1, 2, 3)
 @example(8, 1, 1)
+@example(8, 64, 64)
+@example(8, 512, 512)
 def test_any_shape_gets_a_net_of_modest_size(channels, height, width):
     text = choose_netdef((channels, height, width), 1000, 7)
     rows = Stack([pn.Input(channels, height, width), *pn.netdef(text)]).rows
     assert rows[-1].shape[1:] == (7, 1, 1)
-    assert sum(row.operations for row in rows) < 500e6
+    # Only the strided layers in front grow with the image.
+    assert sum(row.operations for row in rows) < 350e6 + 1600 * height * width
 
 
 @pytest.mark.parametrize(
