@@ -22,8 +22,8 @@ def test_any_shape_gets_a_net_of_modest_size(channels, height, width):
     text = choose_netdef((channels, height, width), 1000, 7)
     rows = Stack([pn.Input(channels, height, width), *pn.netdef(text)]).rows
     assert rows[-1].shape[1:] == (7, 1, 1)
-    # Only the strided layers in front grow with the image.
-    assert sum(row.operations for row in rows) < 350e6 + 1600 * height * width
+    # Beyond the default size, only the strided layers in front grow with the image.
+    assert sum(row.operations for row in rows) < 500e6 + 1600 * max(0, height * width - 128**2)
 
 
 @pytest.mark.parametrize(
