@@ -35,6 +35,9 @@ set_up() {
         cp pyproject.toml "$installed"
     fi
 
+    # pip does this for an ordinary install. Without it, Python may compile all at every start.
+    python -m compileall -q pycl_net
+
     # Where pip has no runtime, as on Arm Linux, the system must supply one.
     check_device || { install_pocl && check_device; }
 }

@@ -2,13 +2,14 @@
 
 import re
 import tarfile
+from collections.abc import Mapping
 from pathlib import Path
 
 import numpy as np
 
 from pycl_net.data import naming
 from pycl_net.data.dataset import Dataset
-from pycl_net.data.files import COPY_AGAIN, reporting_errors
+from pycl_net.data.files import COPY_AGAIN, read_up_to, reporting_errors
 from pycl_net.errors import DataError
 
 CLASSES = "airplane automobile bird cat deer dog frog horse ship truck".split()  # noqa: SIM905
@@ -19,7 +20,7 @@ _NAME_FILES = {1: "batches.meta.txt", 2: "fine_label_names.txt"}
 _ROLES = {"train": r"data_batch_\d+\.bin|train\.bin", "test": r"test_batch\.bin|test\.bin"}
 
 
-def _label_bytes(start: bytes, size: int) -> int:
+def _label_bytes(start: bytes | memoryview, size: int) -> int:
     """How many labels each record has, or 0 if these are no such records. There is no header."""
     for limits in _LABEL_LIMITS:
         record = len(limits) + _PIXELS
@@ -47,8 +48,11 @@ def batches(folder: Path) -> dict[str, list[Path]]:
 
 
 def read_all(paths: list[Path], name: str) -> Dataset:
-    with reporting_errors(paths[0].parent):
-        x, y, kind = _records({str(path): path.read_bytes() for path in paths})
+    contents = {}
+    for path in paths:
+        with reporting_errors(path), path.open("rb") as file:
+            contents[str(path)] = read_up_to(file, path.stat().st_size, path).data
+    x, y, kind = _records(contents)
     names = paths[0].with_name(_NAME_FILES[kind])
     return Dataset(
         x, y, classes=naming.read_names(names, None) if names.is_file() else None, name=name
@@ -72,7 +76,7 @@ def read_archive(path: Path) -> dict[str, Dataset]:
     return {role: Dataset(*_records(contents[role])[:2], classes=CLASSES) for role in contents}
 
 
-def _records(contents: dict[str, bytes]) -> tuple[np.ndarray, np.ndarray, int]:
+def _records(contents: Mapping[str, bytes | memoryview]) -> tuple[np.ndarray, np.ndarray, int]:
     kinds = {name: _label_bytes(content, len(content)) for name, content in contents.items()}
     kind = max(kinds.values())
     for name in contents:
@@ -81,5 +85,5 @@ def _records(contents: dict[str, bytes]) -> tuple[np.ndarray, np.ndarray, int]:
     parts = [
         np.frombuffer(contents[x], np.uint8).reshape(-1, kind + _PIXELS) for x in sorted(contents)
     ]
-    x = np.concatenate([part[:, kind:] for part in parts]).reshape(-1, 3, 32, 32)
-    return x, np.concatenate([part[:, kind - 1] for part in parts]), kind
+    records = np.concatenate(parts) if len(parts) > 1 else parts[0]
+    return records[:, kind:].reshape(-1, 3, 32, 32), records[:, kind - 1], kind

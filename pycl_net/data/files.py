@@ -127,7 +127,9 @@ def rows_in_file(path: Path, start: int, dtype: np.dtype[Any], shape: tuple[int,
     # The working folder may change before the rows are read.
     size = math.prod(shape[1:]) * dtype.itemsize
     read = functools.partial(_read_rows, path.absolute(), start, size)
-    return OnDemand(shape, dtype.newbyteorder("="), lambda rows: in_native_order(read(rows), dtype))
+    return OnDemand(
+        shape, dtype.newbyteorder("="), lambda rows: in_native_order(read(rows), dtype), frugal=True
+    )
 
 
 def _read_rows(path: Path, start: int, size: int, rows: Rows) -> NDArray[np.uint8]:

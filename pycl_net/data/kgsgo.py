@@ -42,7 +42,7 @@ def read(path: Path, request: Request) -> Dataset:
         values = np.unpackbits(_checked(records, rows, path)[:, _BITS_START:], 1, bits)
         return np.negative(values, values)  # 1 wraps around to 255
 
-    x = OnDemand(shape, np.dtype(np.uint8), unpack)
+    x = OnDemand(shape, np.dtype(np.uint8), unpack, frugal=True)
     return Dataset(x, _labels(records, path) if request.labels else None, name=str(path))
 
 

@@ -59,6 +59,8 @@ def in_chunks(x: Examples, rows: NDArray[np.intp]) -> Generator[NDArray[Any], No
 
 def in_memory(x: OnDemand) -> NDArray[Any]:
     """`x[:]`, with little more memory than the result takes."""
+    if x.frugal:
+        return x[:]
     result, first = np.empty(x.shape, x.dtype), 0
     for chunk in in_chunks(x if x.workers > 1 else replace(x, workers=0), np.arange(len(x))):
         result[first : first + len(chunk)] = chunk

@@ -1,6 +1,7 @@
 """DeepCL's list of image files: a header with their size, then a path and a label on each line."""
 
 import io
+import os
 import re
 from pathlib import Path
 from typing import NamedTuple
@@ -36,19 +37,18 @@ def recognises(start: bytes) -> bool:
 
 
 def read(path: Path, request: Request) -> Dataset:
-    shape, entries = _parse(path)
-    folder = path.absolute().parent
+    shape, entries = _parse(path, str(path.absolute().parent))
 
     def decode(entry: _Entry) -> NDArray[np.uint8]:
-        return _decode(folder / entry.file, shape, f"{path}, line {entry.line}")
+        return _decode(entry.file, shape, f"{path}, line {entry.line}")
 
     def decode_rows(rows: Rows) -> NDArray[np.uint8]:
         return np.fromiter((decode(entries[row]) for row in rows), (np.uint8, shape), len(rows))
 
     for line, file, label in entries:
-        if not _is_file(folder / file):
+        if not os.path.isfile(file):  # noqa: PTH113 (a Path costs as much as a small image)
             raise DataError(
-                f"{path}, line {line}: there is no file {folder / file}; each line is a path, "
+                f"{path}, line {line}: there is no file {file}; each line is a path, "
                 "from the list's own folder, and a class number"
             )
         if request.labels and label is None:
@@ -61,14 +61,7 @@ def read(path: Path, request: Request) -> Dataset:
     return Dataset(x, y, name=str(path))
 
 
-def _is_file(path: Path) -> bool:
-    try:
-        return path.is_file()
-    except OSError:  # such as a name that is too long
-        return False
-
-
-def _parse(path: Path) -> tuple[tuple[int, int, int], list[_Entry]]:
+def _parse(path: Path, folder: str) -> tuple[tuple[int, int, int], list[_Entry]]:
     shape, entries = None, []
     with open_content(path) as content:
         text = io.TextIOWrapper(content, "utf-8-sig", "surrogateescape")  # type: ignore[type-var]
@@ -79,7 +72,7 @@ def _parse(path: Path) -> tuple[tuple[int, int, int], list[_Entry]]:
             if re.search(_FORMAT, line, re.IGNORECASE):
                 shape = shape or _shape(line, path)
             elif line and not line.startswith("# ") and (shape or _JPEG.search(line)):
-                entries.append(_entry(number, line))
+                entries.append(_entry(number, line, folder))
     if shape is None:
         raise DataError(f"{path} has no header; make its first line like `{_HEADER}`")
     return shape, entries
@@ -95,13 +88,14 @@ def _shape(header: str, path: Path) -> tuple[int, int, int]:
     return planes, height, width
 
 
-def _entry(number: int, line: str) -> _Entry:
+def _entry(number: int, line: str, folder: str) -> _Entry:
     label = re.search(rf'[{_SEPARATORS}]"?([+-]?\d{{1,18}})(\.0*)?"?$', line)
     file = line[: label.start()].rstrip(_SEPARATORS) if label else line
-    return _Entry(number, file.strip('"').replace("\\", "/"), int(label[1]) if label else None)
+    file = os.path.join(folder, file.strip('"').replace("\\", "/"))  # noqa: PTH118
+    return _Entry(number, file, int(label[1]) if label else None)
 
 
-def _decode(file: Path, shape: tuple[int, int, int], place: str) -> NDArray[np.uint8]:
+def _decode(file: str, shape: tuple[int, int, int], place: str) -> NDArray[np.uint8]:
     planes, height, width = shape
     try:
         with Image.open(file, formats=["JPEG"]) as image:
@@ -110,7 +104,8 @@ def _decode(file: Path, shape: tuple[int, int, int], place: str) -> NDArray[np.u
                     f"{place}: {file} is {image.width} wide and {image.height} high, but the "
                     f"header says {width} and {height}; resize it"
                 )
-            pixels = np.asarray(image.convert(_MODES[planes]))
+            mode = _MODES[planes]
+            pixels = np.asarray(image if image.mode == mode else image.convert(mode))
     except (OSError, ValueError, Image.DecompressionBombError) as error:
         raise DataError(
             f"{place}: {file} cannot be read as a JPEG ({error}); replace it"

@@ -46,12 +46,9 @@ def looks_numeric(cell: str) -> bool:
 
 def evident_mark(cells: Iterable[str]) -> str | None:
     """The decimal mark that more of these cells need."""
-    lead = sum(
-        bool(re.match(_GRAMMARS["."], cell)) - bool(re.match(_GRAMMARS[","], cell))
-        for cell in cells
-        if "." in cell or "," in cell
-    )
-    return "." if lead > 0 else "," if lead < 0 else None
+    marked = [cell for cell in cells if "." in cell or "," in cell]
+    points, commas = (sum(map(bool, map(re.compile(x).match, marked))) for x in _GRAMMARS.values())
+    return "." if points > commas else "," if points < commas else None
 
 
 class AmbiguousError(Exception):

@@ -23,6 +23,8 @@ class OnDemand:
     """How many threads read its batches ahead."""
     steady: bool = True
     """Whether a row is the same each time it is read."""
+    frugal: bool = False
+    """Whether reading all the rows at once takes little more memory than they do."""
 
     @property
     def ndim(self) -> int:

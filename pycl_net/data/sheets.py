@@ -241,7 +241,6 @@ class Sheet:
 
     def _parse(self, content: Any, separator: str, **reading: Any) -> list[Any]:
         import pyarrow as pa
-        import pyarrow.compute as pc
         import pyarrow.csv
 
         names = list(map(str, range(self._layout.width)))
@@ -252,7 +251,7 @@ class Sheet:
             pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(names, pa.string())),
         )
         self._threads = self._request.threads if len(table) >= _ROWS_FOR_THREADS else 0
-        return self.each(lambda x: pc.utf8_trim_whitespace(x.combine_chunks()), table.columns)
+        return self.each(_trimmed, table.columns)
 
 
 def _key(name: str) -> str:
@@ -267,6 +266,15 @@ def _first_lines(lines: Iterator[str]) -> list[str]:
         if len(first) >= (_SAMPLE_LINES if characters < _SAMPLE_CHARACTERS else 12):
             break
     return first
+
+
+def _trimmed(chunks: Any) -> Any:
+    import pyarrow.compute as pc
+
+    # Most columns have no space in them at all. As signed bytes, all that is not ASCII is negative.
+    column = chunks.combine_chunks()
+    is_bare = np.frombuffer(column.buffers()[2] or b"", np.int8).min(initial=127) > ord(" ")
+    return column if is_bare else pc.utf8_trim_whitespace(column)
 
 
 def _filled(column: Any) -> NDArray[np.bool_]:

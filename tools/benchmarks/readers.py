@@ -146,7 +146,9 @@ def _kgsgo(place: Path, scale: int) -> Case:
 
     def theirs() -> object:
         stored = np.fromfile(path, np.uint8, offset=1024).reshape(records.shape)
-        return np.unpackbits(stored[:, 6:], 1, 7 * 19 * 19), stored[:, 2:6].copy().view("<i4")
+        planes = np.unpackbits(stored[:, 6:], 1, 7 * 19 * 19)
+        planes *= 255
+        return planes, stored[:, 2:6].copy().view("<i4")
 
     return _case(path, theirs)
 
