@@ -133,9 +133,12 @@ def _norb(place: Path, scale: int) -> Case:
 
 
 def _cifar(place: Path, scale: int) -> Case:
+    """Five batches, as it is published."""
     x, y = _examples(scale, 32)
-    np.column_stack([y, x.reshape(len(x), -1)]).tofile(path := place / "data_batch_1.bin")
-    return _case(path, lambda: np.array(np.fromfile(path, np.uint8).reshape(len(x), -1)[:, 1:]))
+    paths = [place / f"data_batch_{number}.bin" for number in range(1, 6)]
+    for path in paths:
+        np.column_stack([y, x.reshape(len(x), -1)]).tofile(path)
+    return _case(place, lambda: np.concatenate([np.fromfile(path, np.uint8) for path in paths]))
 
 
 def _kgsgo(place: Path, scale: int) -> Case:
