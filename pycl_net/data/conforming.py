@@ -50,7 +50,7 @@ def _quantities(data: Dataset) -> NDArray[Any]:
                 "so they cannot be regressed; leave out --task regress"
             ) from None
         return data.targets().astype(np.float64)
-    return np.take(values, data.targets())
+    return np.asarray(values[data.targets()])
 
 
 def _renumbered(data: Dataset, known: tuple[str, ...]) -> Dataset:

@@ -113,7 +113,7 @@ class _Sample:
             apart = x.dtype != np.uint8 if per_channel is None else per_channel
             values = x.swapaxes(0, 1).reshape(x.shape[1] if apart else 1, -1).astype(np.float64)
             low, high = values.min(1), values.max(1)
-            if not np.isfinite([low, high]).all():
+            if not (np.isfinite(low) & np.isfinite(high)).all():
                 data.check_finite()
             mean = values.mean(1)
             values -= mean[:, None]

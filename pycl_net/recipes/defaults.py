@@ -76,7 +76,7 @@ def _for_fine_tuning(settings: Settings, train: Dataset, base: Model) -> Setting
         settings = _with_adamw(settings, 0.01, 0.01)
     else:
         # Adam's steps do not follow the weights' size, which differs tenfold among published nets.
-        size = np.median([x.std() for x in base.weights.values() if x.ndim > 1] or [1])
+        size = np.median([float(x.std()) for x in base.weights.values() if x.ndim > 1] or [1.0])
         settings = _with_adamw(settings, float(f"{np.clip(0.02 * size, 2e-4, 0.005):.1g}"), 0.01)
         settings = settings.filled(first_layer_rate=0.15 if settings.freeze is None else None)
     if settings.task == "detect":

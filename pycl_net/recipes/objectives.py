@@ -18,7 +18,7 @@ def _classification(settings: Settings, train: Dataset, outputs: int) -> Loss:
     if text == "balanced":
         y = train.targets()
         counts = np.bincount(y, minlength=outputs)[:outputs] if train.has_labels else y.sum(0)
-        even = counts.sum() / max(1, np.count_nonzero(counts))
+        even = counts.sum() / max(1, int(np.count_nonzero(counts)))
         weights = tuple(even / np.where(counts > 0, counts, even))
     elif text is not None:
         with blaming("class_weights", text):

@@ -15,7 +15,6 @@ from typing import TYPE_CHECKING, Any, NoReturn
 
 import numpy as np
 
-from pycl_net.compiler import Floats
 from pycl_net.data import Dataset
 from pycl_net.data.loader import ahead
 from pycl_net.errors import DivergedError
@@ -278,7 +277,7 @@ class Fit:
         self._require_finite({**model.weights, "": np.array(position.score.total_loss)}, position)
         return model
 
-    def _require_finite(self, arrays: Mapping[str, Floats], position: Position) -> None:
+    def _require_finite(self, arrays: Mapping[str, Any], position: Position) -> None:
         if not all(np.isfinite(array).all() for array in arrays.values()):
             _diverged(self.train.data, f"the net's values are not finite numbers {position}")
 

@@ -135,7 +135,7 @@ def _pick(x: Array, *indices: Array) -> Array:
     """`x` at indices that broadcast together, and zero where one is out of range."""
     clipped = [np.clip(index, 0, size - 1) for index, size in zip(indices, x.shape, strict=True)]
     inside = functools.reduce(np.logical_and, map(np.equal, indices, clipped))
-    return np.where(inside, x[tuple(clipped)], 0)
+    return np.asarray(np.where(inside, x[tuple(clipped)], 0))
 
 
 def _region(corner: Sequence[int], shape: Shape, x: Array) -> Array:

@@ -46,7 +46,7 @@ def heat_map(example: NDArray[Any], gradient: NDArray[Any]) -> Image.Image:
     )
     plain = picture(example).convert("RGB")
     over = 0.7 * colours + 0.3 * np.asarray(plain.convert("L"))[..., None]
-    return enlarged(Image.fromarray(np.concatenate([plain, over.astype(np.uint8)], 1)))
+    return enlarged(Image.fromarray(np.concatenate([np.asarray(plain), over.astype(np.uint8)], 1)))
 
 
 def with_boxes(image: Image.Image, rows: NDArray[Any], names: Sequence[str]) -> Image.Image:
