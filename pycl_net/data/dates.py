@@ -117,8 +117,14 @@ def _days(texts: Any, formats: Iterable[str]) -> NDArray[np.float64]:
 
     days = np.full(len(texts), np.nan)
     for form in formats:
-        seconds = pc.strptime(texts, form, "s", error_is_null=True).cast("int64")
-        found = seconds.to_numpy(zero_copy_only=False) / _SECONDS
+        moments = pc.strptime(texts, form, "s", error_is_null=True)
+        found = moments.cast("int64").to_numpy(zero_copy_only=False) / _SECONDS
+        if "%d" in form:
+            # Older releases of Arrow take 31 February for 3 March.
+            place, day = form.split("-").index("%d"), pc.day(moments).to_numpy(zero_copy_only=False)
+            early = np.flatnonzero(day <= 3)
+            written = [int(x.split("-")[place]) for x in texts.take(early).to_pylist()]
+            found[early[day[early] != written]] = np.nan
         if "%y" in form:
             found[found > _YEAR_2050] -= _CENTURY
         # C's reader takes any number for a year of four digits.
