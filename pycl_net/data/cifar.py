@@ -6,11 +6,14 @@ from collections.abc import Mapping
 from pathlib import Path
 
 import numpy as np
+from numpy.typing import NDArray
 
 from pycl_net.data import naming
 from pycl_net.data.dataset import Dataset
-from pycl_net.data.files import COPY_AGAIN, read_up_to, reporting_errors
+from pycl_net.data.files import COPY_AGAIN, reporting_errors
 from pycl_net.errors import DataError
+
+Bytes = NDArray[np.uint8]
 
 CLASSES = "airplane automobile bird cat deer dog frog horse ship truck".split()  # noqa: SIM905
 ARCHIVE = "cifar-10-binary.tar.gz"
@@ -48,11 +51,15 @@ def batches(folder: Path) -> dict[str, list[Path]]:
 
 
 def read_all(paths: list[Path], name: str) -> Dataset:
-    contents = {}
-    for path in paths:
+    """Straight into one array, so that the set is held only once."""
+    with reporting_errors(paths[0].parent):
+        sizes = {str(path): path.stat().st_size for path in paths}
+    joined = np.empty(sum(sizes.values()), np.uint8)
+    for path, part in zip(paths, _parts(joined, sizes), strict=True):
         with reporting_errors(path), path.open("rb") as file:
-            contents[str(path)] = read_up_to(file, path.stat().st_size, path).data
-    x, y, kind = _records(contents)
+            if file.readinto(part.data) != len(part):
+                raise DataError(f"{path} has become shorter since it was opened")
+    x, y, kind = _records(joined, sizes)
     names = paths[0].with_name(_NAME_FILES[kind])
     return Dataset(
         x, y, classes=naming.read_names(names, None) if names.is_file() else None, name=name
@@ -73,17 +80,24 @@ def read_archive(path: Path) -> dict[str, Dataset]:
         raise DataError(f"{path} is damaged ({error}); {COPY_AGAIN}") from None
     if not all(contents.values()):
         raise DataError(f"{path} lacks CIFAR-10's batches; {COPY_AGAIN}")
-    return {role: Dataset(*_records(contents[role])[:2], classes=CLASSES) for role in contents}
+    sets = {}
+    for role, files in contents.items():
+        sizes = {name: len(files[name]) for name in sorted(files)}
+        joined = np.frombuffer(bytearray().join(map(files.pop, sizes)), np.uint8)
+        sets[role] = Dataset(*_records(joined, sizes)[:2], classes=CLASSES)
+    return sets
 
 
-def _records(contents: Mapping[str, bytes | memoryview]) -> tuple[np.ndarray, np.ndarray, int]:
-    kinds = {name: _label_bytes(content, len(content)) for name, content in contents.items()}
-    kind = max(kinds.values())
-    for name in contents:
-        if not kind or kinds[name] != kind:
+def _parts(joined: Bytes, sizes: Mapping[str, int]) -> list[Bytes]:
+    return np.split(joined, np.cumsum(list(sizes.values()))[:-1])
+
+
+def _records(joined: Bytes, sizes: Mapping[str, int]) -> tuple[Bytes, Bytes, int]:
+    """`joined` holds files of those names and sizes, end to end."""
+    kinds = [_label_bytes(part.data, len(part)) for part in _parts(joined, sizes)]
+    kind = max(kinds)
+    for name, own in zip(sizes, kinds, strict=True):
+        if not kind or own != kind:
             raise DataError(f"{name} is cut short, or is not one of CIFAR's batches; {COPY_AGAIN}")
-    parts = [
-        np.frombuffer(contents[x], np.uint8).reshape(-1, kind + _PIXELS) for x in sorted(contents)
-    ]
-    records = np.concatenate(parts) if len(parts) > 1 else parts[0]
+    records = joined.reshape(-1, kind + _PIXELS)
     return records[:, kind:].reshape(-1, 3, 32, 32), records[:, kind - 1], kind
