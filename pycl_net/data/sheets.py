@@ -63,7 +63,7 @@ class Sheet:
         self._drop_total()
         self._hint = numerals.evident_mark(x for row in layout.sample for x in row.cells)
         self._numbers: dict[int, Numbers] = {}
-        self._announced: set[int] = set()
+        self._dates: dict[tuple[int, str | None], Dates] = {}
         self._places: dict[str, list[int]] = {}
         for number, name in enumerate(self.names):
             self._places.setdefault(_key(name), []).append(number)
@@ -140,6 +140,15 @@ class Sheet:
         return values
 
     def dates(self, column: int, usual_order: str | None = None) -> Dates:
+        if (column, usual_order) not in self._dates:
+            found = self._read_dates(column, usual_order)
+            # Whoever has learnt the order from this sheet asks again with it.
+            self._dates[column, usual_order] = found
+            if found.order is not None:
+                self._dates[column, found.order] = found
+        return self._dates[column, usual_order]
+
+    def _read_dates(self, column: int, usual_order: str | None) -> Dates:
         try:
             found = dates.parse(self.columns[column], self._request.date_order, usual_order)
         except numerals.AmbiguousError as error:
@@ -148,8 +157,7 @@ class Sheet:
         if found.text.any():
             remedy = f"mend it, or give --categorical or --ignore {self.names[column]}"
             raise self.error(int(found.text.argmax()), column, f"is no date; {remedy}")
-        if found.order not in (None, usual_order) and column not in self._announced:
-            self._announced.add(column)
+        if found.order not in (None, usual_order):
             cell = self.columns[column][row := int(np.nanargmax(found.days))].as_py()
             day = np.datetime64(int(found.days[row] // 1), "D")
             logger.info("%s: %r is taken for %s; --date-order changes that", self.path, cell, day)
