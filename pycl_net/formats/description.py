@@ -2,9 +2,11 @@
 
 import dataclasses
 import json
-from collections.abc import Mapping
+import zlib
+from collections.abc import Iterable, Mapping
 from typing import Any
 
+from pycl_net.atomic import Piece
 from pycl_net.data import Preparation
 from pycl_net.errors import NetError
 from pycl_net.formats.model import Model, Position, Progress
@@ -48,6 +50,13 @@ def rebuild(description: str, arrays: Mapping[str, Any]) -> Model:
     layers = [_rebuild_part(layer, kinds) for layer in model["layers"]]
     loss, classes = _rebuild_part(model["loss"], _kinds(Loss)), model["classes"]
     return Model(layers, loss, classes, model["ensemble"], weights, position, preparation, progress)
+
+
+def checksum(description: str, pieces: Iterable[Piece]) -> str:
+    total = zlib.crc32(description.encode())
+    for piece in pieces:
+        total = zlib.crc32(piece, total)
+    return f"crc32:{total:08x}"
 
 
 def describe_part(part: Layer | Loss | Preparation) -> dict[str, Any]:

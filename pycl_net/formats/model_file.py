@@ -1,7 +1,6 @@
 """The model file, and the checkpoint: safetensors, with a description in its metadata."""
 
 import json
-import zlib
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
@@ -12,7 +11,7 @@ from numpy.typing import NDArray
 
 from pycl_net.atomic import Piece
 from pycl_net.errors import Error, NetError
-from pycl_net.formats.description import MALFORMED, PROGRESS, describe, rebuild
+from pycl_net.formats.description import MALFORMED, PROGRESS, checksum, describe, rebuild
 from pycl_net.formats.model import Model
 
 FORMAT = "pycl_net"
@@ -79,7 +78,5 @@ def _check_version(metadata: Mapping[str, str]) -> None:
 
 
 def _checksum(description: str, weights: Mapping[str, NDArray[Any]]) -> str:
-    checksum = zlib.crc32(description.encode())
-    for name in sorted(weights):
-        checksum = zlib.crc32(weights[name].data, zlib.crc32(name.encode(), checksum))
-    return f"crc32:{checksum:08x}"
+    pieces = (piece for name in sorted(weights) for piece in (name.encode(), weights[name].data))
+    return checksum(description, pieces)

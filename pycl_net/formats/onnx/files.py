@@ -1,7 +1,6 @@
 """An ONNX file around a graph: its metadata, and weights that lie beside it."""
 
 import json
-import zlib
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from pathlib import Path
@@ -37,7 +36,7 @@ def encode(model: Model) -> list[Piece]:
         "classes": classes,
         "preparation": json.dumps(preparation),
         _MODEL: text,
-        _CHECKSUM: _checksum(body, text),
+        _CHECKSUM: description.checksum(text, body),
     }
     before = onnx.ModelProto(ir_version=_IR_VERSION, producer_name="pycl_net")
     after = onnx.ModelProto(opset_import=[helper.make_opsetid("", OPSET)])
@@ -70,8 +69,9 @@ def read(path: Path, input_shape: tuple[int, ...] | None) -> Model:
         metadata = {entry.key: entry.value for entry in proto.metadata_props}
         # One that we wrote comes back with its own layers, unless its graph has been changed since.
         body = _fields(proto.graph, proto.graph.initializer)
-        if _MODEL in metadata and metadata.get(_CHECKSUM) == _checksum(body, metadata[_MODEL]):
-            return _our_own(proto.graph, metadata[_MODEL], path.parent)
+        text = metadata.get(_MODEL)
+        if text and metadata.get(_CHECKSUM) == description.checksum(text, body):
+            return _our_own(proto.graph, text, path.parent)
         opsets = [x.version for x in proto.opset_import if x.domain in ("", "ai.onnx")]
         if not opsets or not proto.graph.output:
             raise NetError("it is not an ONNX model, or it is cut short")
@@ -100,13 +100,6 @@ def _with_metadata(model: Model, metadata: dict[str, str]) -> Model:
     return replace(
         model, classes=before.classes, preparation=before.preparation if same_input else None
     )
-
-
-def _checksum(body: Iterable[bytes], text: str) -> str:
-    checksum = zlib.crc32(text.encode())
-    for piece in body:
-        checksum = zlib.crc32(piece, checksum)
-    return f"crc32:{checksum:08x}"
 
 
 def _array(tensor: onnx.TensorProto, folder: Path) -> NDArray[Any]:
