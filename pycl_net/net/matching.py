@@ -40,12 +40,11 @@ def examples(net: Net, x: Any) -> Examples:
     array = prepared(net, x).x if isinstance(x, Dataset) else as_examples(x)
     if array.shape[1:] != net.shape:
         given, (channels, *sides) = "x".join(map(str, array.shape[1:])), net.shape
-        remedy = "; put the channels first, with x.transpose(0, 3, 1, 2)"
+        channels_last = array.shape[1:] == (*sides, channels)
+        remedy = "; put the channels first, with x.transpose(0, 3, 1, 2)" if channels_last else ""
         raise DataError(
             f"{x.name + ': ' if isinstance(x, Dataset) else ''}the examples are {given} "
-            f"(channels x height x width), but the net takes {net.stack.input_shape}"
-            + remedy
-            * (array.shape[1:] == (*sides, channels))
+            f"(channels x height x width), but the net takes {net.stack.input_shape}{remedy}"
         )
     return array
 
