@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from pycl_net.data import naming
 from pycl_net.data.dataset import Dataset
-from pycl_net.data.files import COPY_AGAIN, reporting_errors
+from pycl_net.data.files import COPY_AGAIN, fill_from, reporting_errors
 from pycl_net.errors import DataError
 
 Bytes = NDArray[np.uint8]
@@ -56,9 +56,8 @@ def read_all(paths: list[Path], name: str) -> Dataset:
         sizes = {str(path): path.stat().st_size for path in paths}
     joined = np.empty(sum(sizes.values()), np.uint8)
     for path, part in zip(paths, _parts(joined, sizes), strict=True):
-        with reporting_errors(path), path.open("rb") as file:
-            if file.readinto(part.data) != len(part):
-                raise DataError(f"{path} has become shorter since it was opened")
+        with reporting_errors(path), path.open("rb", buffering=0) as file:
+            fill_from(file, part.data, path)
     x, y, kind = _records(joined, sizes)
     names = paths[0].with_name(_NAME_FILES[kind])
     return Dataset(

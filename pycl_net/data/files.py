@@ -139,12 +139,16 @@ def _read_rows(path: Path, start: int, size: int, rows: Rows) -> NDArray[np.uint
     with reporting_errors(path), path.open("rb", buffering=0) as file:
         for first, end in itertools.pairwise(runs):
             file.seek(start + int(rows[first]) * size)
-            rest = result.data[first * size : end * size]
-            while rest:
-                if not (count := file.readinto(rest)):
-                    raise DataError(f"{path} has become shorter since it was opened")
-                rest = rest[count:]
+            fill_from(file, result.data[first * size : end * size], path)
     return result
+
+
+def fill_from(file: io.RawIOBase, room: memoryview, path: Path) -> None:
+    """For a file whose size has been checked."""
+    while room:
+        if not (count := file.readinto(room)):
+            raise DataError(f"{path} has become shorter since it was opened")
+        room = room[count:]
 
 
 def with_labels(

@@ -4,7 +4,7 @@ from pycl_net.layers.activations import ACTIVATIONS, Activation, Clip, LeakyReLU
 from pycl_net.layers.base import KEYS, Context, Layer, Parameter, Peers, Randomness
 from pycl_net.layers.branches import Add, Branches, Concatenate, Multiply, Residual
 from pycl_net.layers.detection import Detection
-from pycl_net.layers.initializers import INITIALIZERS, initial_weights
+from pycl_net.layers.initializers import INITIALIZERS, USUAL_INITIALIZER, initial_weights
 from pycl_net.layers.inputs import Input, Normalization
 from pycl_net.layers.language import netdef, register_activation
 from pycl_net.layers.losses import (
@@ -29,6 +29,7 @@ __all__ = [
     "KEYS",
     "SCORE_FIELDS",
     "TARGETS",
+    "USUAL_INITIALIZER",
     "Activation",
     "Add",
     "AveragePool",

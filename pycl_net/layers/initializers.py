@@ -29,6 +29,7 @@ def _within(limit: Callable[[int], float]) -> Initializer:
     return draw
 
 
+USUAL_INITIALIZER = "he"
 INITIALIZERS: dict[str, Initializer] = {
     "he": _he,
     "original": _within(lambda inputs: math.sqrt(3 / inputs)),
@@ -37,7 +38,7 @@ INITIALIZERS: dict[str, Initializer] = {
 
 
 def initial_weights(
-    parameters: Iterable[Parameter], method: str, random: np.random.Generator
+    parameters: Iterable[Parameter], random: np.random.Generator, method: str = USUAL_INITIALIZER
 ) -> dict[str, NDArray[np.float32]]:
     draw = entry("initializer", method, INITIALIZERS)
     return {

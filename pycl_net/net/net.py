@@ -20,6 +20,7 @@ from pycl_net.graph import Node
 from pycl_net.layers import (
     SCORE_FIELDS,
     TARGETS,
+    USUAL_INITIALIZER,
     CrossEntropy,
     Layer,
     Loss,
@@ -52,7 +53,7 @@ class Net:
         device: Device | None = None,
         seed: int | None = None,
         loss: Loss | None = None,
-        init: str = "he",
+        init: str = USUAL_INITIALIZER,
         classes: Iterable[str] | None = None,
         ensemble: int = 1,
         weights: Mapping[str, ArrayLike] | None = None,
@@ -88,7 +89,7 @@ class Net:
             weights = {
                 member.prefix + name: array
                 for member in self.members
-                for name, array in initial_weights(parameters, init, random).items()
+                for name, array in initial_weights(parameters, random, init).items()
             }
         self.set_weights(weights)
 

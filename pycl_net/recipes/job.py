@@ -12,7 +12,7 @@ from pycl_net.data import ImagePreparation, Splits, folds
 from pycl_net.errors import SettingError
 from pycl_net.formats import models
 from pycl_net.formats.model import Model
-from pycl_net.layers import Stack
+from pycl_net.layers import USUAL_INITIALIZER, Stack
 from pycl_net.recipes.defaults import complete
 from pycl_net.recipes.hub import find_model
 from pycl_net.recipes.measures import make_measurers
@@ -32,7 +32,9 @@ from pycl_net.visual import Report, TensorBoard
 
 _MAY_DIFFER = "train", "validate", "data_dir", "labels", "device", "gpu_index", "workers", "memory"
 """From one rank to another. The data itself is compared."""
-_NOT_IN_THE_TRAINER = {"netdef": None, "init": "he", "pretrained": None, "schedule": None}
+_NOT_IN_THE_TRAINER = dict.fromkeys(["netdef", "pretrained", "schedule"]) | {
+    "init": USUAL_INITIALIZER
+}
 """What a checkpoint records besides the trainer's recipe, and what leaving each out stands for."""
 
 

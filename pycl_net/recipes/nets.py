@@ -10,7 +10,16 @@ from pycl_net.data import Dataset
 from pycl_net.data.request import AnyPath
 from pycl_net.errors import NetError
 from pycl_net.formats.model import Model
-from pycl_net.layers import Input, Layer, Loss, Normalization, Stack, initial_weights, netdef
+from pycl_net.layers import (
+    USUAL_INITIALIZER,
+    Input,
+    Layer,
+    Loss,
+    Normalization,
+    Stack,
+    initial_weights,
+    netdef,
+)
 from pycl_net.net import Net
 from pycl_net.recipes import heads
 from pycl_net.recipes.hub import find_model
@@ -48,7 +57,7 @@ def make_net(settings: Settings, train: Dataset, base: Model | None, device: Dev
         loss=loss,
         device=device,
         seed=settings.seed,
-        init=settings.init or "he",
+        init=settings.init or USUAL_INITIALIZER,
         ensemble=settings.ensemble,
     )
     if settings.task == "detect" and settings.ensemble == 1:
@@ -101,7 +110,7 @@ def _fine_tuned(base: Model, train: Dataset, settings: Settings, device: Device)
     loss = base.loss if same and loss.task == "regress" and type(loss) is type(base.loss) else loss
     later = [] if same else stack.rows[stack.rows.index(stack.row(head)) :]
     new = (stack.parameters[name] for row in later for name in row.tensors)
-    weights: dict[str, Any] = initial_weights(new, "he", np.random.default_rng(settings.seed))
+    weights: dict[str, Any] = initial_weights(new, np.random.default_rng(settings.seed))
     if wrong := [name for name in stack.parameters if name not in weights and not fits(name)]:
         raise NetError(
             f"the pretrained net's {wrong[0]} does not fit examples of {stack.input_shape}; "

@@ -27,7 +27,7 @@ class Workload:
 
     def weights(self) -> Weights:
         parameters = Stack(self.layers).parameters.values()
-        return initial_weights(parameters, "he", np.random.default_rng(0))
+        return initial_weights(parameters, np.random.default_rng(0))
 
     def batch(self) -> tuple[NDArray[np.float32], NDArray[Any]]:
         random, classes = np.random.default_rng(1), Stack(self.layers).rows[-1].shape.channels

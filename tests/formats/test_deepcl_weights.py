@@ -18,7 +18,7 @@ FILES = settings(suppress_health_check=[HealthCheck.function_scoped_fixture], ma
 
 def model_of(*parts, loss=None):
     layers = Stack(stack(SHAPE, *parts))
-    weights = initial_weights(layers.parameters.values(), "original", np.random.default_rng(0))
+    weights = initial_weights(layers.parameters.values(), np.random.default_rng(0), "original")
     return Model(layers.layers, loss or pn.CrossEntropy(), None, 1, weights)
 
 

@@ -10,7 +10,7 @@ from pycl_net.layers import Stack, initial_weights
 
 def drawn(method, netdef):
     parameters = Stack(stack((6, 5, 5), netdef)).parameters.values()
-    return list(initial_weights(parameters, method, np.random.default_rng(0)).values())
+    return list(initial_weights(parameters, np.random.default_rng(0), method).values())
 
 
 def test_he_and_batch_norm():
