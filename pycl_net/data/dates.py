@@ -21,7 +21,7 @@ _CLEAR = (
     *("%Y-%m", "%m-%Y", "%b-%Y"),
 )
 _CLOCKS = "%H:%M", "%H:%M:%S", "%I:%M%p", "%I:%M:%S%p"
-_PART = "(?:[0-9]{1,4}|[a-z]{3,9})"
+_PART = "(?:[0-9]{1,4}|(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]{0,6})"
 _FORM = (
     "(?i)^(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*,? )?"
     f"(?P<day>{_PART}(?:[-/., ]+{_PART}){{1,2}})"
@@ -96,6 +96,7 @@ def _readings(written: Any, named: str | None, usual: str | None) -> dict[str | 
     # C's reader would take the last digit of a version, such as 1.2.3, for a year.
     bare = pc.replace_substring_regex(written, "[/., -]+", "-")
     bare = pc.replace_substring_regex(bare, r"^\w{1,3}-\w+-\d$", "")
+    bare = pc.replace_substring_regex(bare, r"(?i)sept\b", "sep")
     clear = _days(bare, _CLEAR)
     if not (example := next(filter(None, written.filter(np.isnan(clear)).to_pylist()), None)):
         return {None: clear}

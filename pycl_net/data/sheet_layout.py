@@ -14,8 +14,8 @@ from pycl_net.data.naming import folded
 from pycl_net.errors import DataError
 
 MOST_COLUMNS = 200_000
-_SEPARATORS = "\t", ";", "|", ",", " "
-"""In order of preference: a comma may be a decimal mark, and a space part of a name."""
+_SEPARATORS = "\t", ";", "|", ","
+"""In order of preference, since a comma may be a decimal mark. Spaces are the last resort."""
 _END = "\0"
 
 
@@ -76,15 +76,19 @@ def _separator(lines: Sequence[str], path: Path) -> str:
     paths = [pictures.has_image_suffix(line.strip().strip('"')) for line in lines if line.strip()]
     if all(paths) and not all(re.search("[\t;|,]", line) for line in lines if line.strip()):
         return "\t"
-    scores = {}
-    for separator in _SEPARATORS:
-        rows = _sample(lines, separator, path)
+    text = "".join(lines)
+
+    def score(separator: str) -> int:
+        rows = _sample(lines, separator, path) if separator in text else []
         width, count = _usual_width([row for row in rows if len(row.cells) > 1])
-        scores[separator] = count if width and 3 * count >= len(rows) else 0
-    if any(scores[separator] for separator in _SEPARATORS[:-1]):
-        return max(_SEPARATORS[:-1], key=scores.__getitem__)
-    ends_in_images = 2 * sum(paths) > scores[" "]
-    return " " if scores[" "] and not ends_in_images else "\t"
+        return count if width and 3 * count >= len(rows) else 0
+
+    scores = {separator: score(separator) for separator in _SEPARATORS}
+    if any(scores.values()):
+        return max(scores, key=scores.__getitem__)
+    spaced = score(" ")
+    ends_in_images = 2 * sum(paths) > spaced
+    return " " if spaced and not ends_in_images else "\t"
 
 
 def find_layout(

@@ -226,14 +226,15 @@ class Sheet:
         if layout.separator != " " and not re.search(r'[,;|\t] +"', "".join(sample)):
             try:
                 with open_content(self.path) as content:
-                    columns = self._parse(
-                        content,
+                    table = self._parse(
+                        content.read(),
                         layout.separator,
                         # Arrow's threads each take a block, which must hold any line.
                         block_size=min(LONGEST_LINE, (1 << 20) + 1000 * max(map(len, sample))),
                         skip_rows=layout.skipped_lines,
                         encoding=self._request.encoding or "utf8",
                     )
+                columns = self._trim(table)
                 # A quotation that is never closed would swallow the rest, and files that were
                 # joined have their header again.
                 again = layout.header and pc.any(pc.equal(columns[0], layout.header[0])).as_py()
@@ -244,20 +245,23 @@ class Sheet:
         # Python's reader takes more kinds of untidiness, and knows the line of what it cannot take.
         tidy = io.StringIO()
         csv.writer(tidy).writerows(row.cells for row in self._rows())
-        again = io.BytesIO(tidy.getvalue().encode() or b"\n")
-        return self._parse(again, ",", block_size=LONGEST_LINE)
+        table = self._parse(tidy.getvalue().encode() or b"\n", ",", block_size=LONGEST_LINE)
+        return self._trim(table)
 
-    def _parse(self, content: Any, separator: str, **reading: Any) -> list[Any]:
+    def _parse(self, content: bytes, separator: str, **reading: Any) -> Any:
         import pyarrow as pa
         import pyarrow.csv
 
         names = list(map(str, range(self._layout.width)))
-        table = pyarrow.csv.read_csv(
-            content,
+        return pyarrow.csv.read_csv(
+            pa.py_buffer(content),
             pyarrow.csv.ReadOptions(column_names=names, **reading),
-            pyarrow.csv.ParseOptions(delimiter=separator, newlines_in_values=True),
+            # Allowing for line breaks in cells takes a further pass, in one thread.
+            pyarrow.csv.ParseOptions(delimiter=separator, newlines_in_values=b'"' in content),
             pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(names, pa.string())),
         )
+
+    def _trim(self, table: Any) -> list[Any]:
         self._threads = self._request.threads if len(table) >= _ROWS_FOR_THREADS else 0
         return self.each(_trimmed, table.columns)
 

@@ -63,6 +63,11 @@ def test_a_date_gives_its_time_its_season_and_its_weekday(form):
     np.testing.assert_allclose(found, expected(DAYS, (365.2425, 7)), atol=1e-4)
 
 
+def test_september_may_have_four_letters():
+    found = features(load(day.strftime("%d %b %Y").replace("Sep", "Sept") for day in DAYS))
+    np.testing.assert_allclose(found, expected(DAYS, (365.2425, 7)), atol=1e-4)
+
+
 @pytest.mark.parametrize("form", TIMES)
 def test_a_time_also_gives_its_hour(form):
     found = features(load(moment.strftime(form) for moment in MOMENTS))
