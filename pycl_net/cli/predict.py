@@ -25,6 +25,7 @@ _SECTIONS = {
             help="Default: table.",
         ),
         option("--top", click.IntRange(min=1), "K", "List the K likeliest classes."),
+        option("--id", str, "COLUMN", "Call a table's rows by this column."),
         VIEWS,
     ],
     "Detectors": [
@@ -40,7 +41,7 @@ _SECTIONS = {
     "Reading": [*READING, INPUT_SHAPE],
     "Device": DEVICE_OPTIONS,
 }
-_NOT_FOR = {"detect": ("top", "views"), "regress": ("top", "threshold", "overlap", "draw")}
+_NOT_FOR = {"detect": ("top", "views", "id"), "regress": ("top", "threshold", "overlap", "draw")}
 
 
 @click.command(
@@ -59,7 +60,7 @@ def main(model: str, inputs: tuple[str, ...], form: str, **options: Any) -> None
 
     \b
       pycl-predict model.safetensors photos/ one.jpg --top 3
-      pycl-predict model.safetensors new.csv --format csv
+      pycl-predict model.safetensors new.csv --id order --format csv
     """
     with reporting():
         net = trained_net(model, inputs[0], options)

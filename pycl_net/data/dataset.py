@@ -49,6 +49,7 @@ class Dataset:
         groups: For each example, something that it shares with those it must not be parted from.
         task: What the targets are for, if their file says so.
         places: Each example's file, or its row in the one file.
+        ids: What a table's `id` column calls each example.
         name: What messages call this set, such as its path.
     """
 
@@ -66,6 +67,7 @@ class Dataset:
         self.name = name or "the data set"
         self.origin: Origin | None = None
         self.places: NDArray[Any] | None = None
+        self.ids: NDArray[Any] | None = None
         self.groups = None if groups is None else np.asarray(groups)
         try:
             if is_indexed(x):
@@ -133,7 +135,9 @@ class Dataset:
         return self.y
 
     def inputs(self, rows: slice | NDArray[Any] = slice(None)) -> list[str]:
-        """What to call these examples: their files, or NAME:ROW counted from 0."""
+        """What to call these examples: their ids, their files, or NAME:ROW counted from 0."""
+        if self.ids is not None:
+            return list(self.ids[rows])
         if self.places is None:
             places = range(len(self))[rows] if isinstance(rows, slice) else rows.tolist()
         else:
@@ -173,6 +177,7 @@ class Dataset:
             y=None if self.y is None else self.y[rows],
             groups=None if self.groups is None else self.groups[rows],
             places=rows if self.places is None else self.places[rows],
+            ids=None if self.ids is None else self.ids[rows],
             origin=self.origin and self.origin.subset(rows),
         )
 

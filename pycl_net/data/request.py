@@ -70,6 +70,7 @@ class Request:
 
     target: str | int | Sequence[str | int] | None = None
     group: str | int | None = None
+    id: str | int | None = None
     separator: str | None = None
     decimal: str | None = None
     date_order: str | None = None

@@ -15,7 +15,7 @@ from pycl_net.data.preparation import Preparation, TablePreparation
 from pycl_net.data.request import IMAGE_OPTIONS, Budget, Request
 from pycl_net.data.sheet_targets import read_targets, usual_column
 from pycl_net.data.sheets import Sheet
-from pycl_net.errors import DataError, UnlabelledError
+from pycl_net.errors import DataError, SettingError, UnlabelledError
 
 logger = logging.getLogger("pycl_net")
 
@@ -32,15 +32,21 @@ def read_table(sheet: Sheet, request: Request) -> Dataset:
     found = read_targets(sheet, targets, request.task) if targets else None
     rows = found.rows if found else rows
     group = sheet.select(request.group if request.like is None else None, "--group")
+    naming_columns = sheet.select(request.id, "--id")
+    if len(naming_columns) > 1:
+        raise SettingError(f"--id is {request.id!r}; give one column")
     names = tuple(sheet.names[column] for column in targets)
     if known and request.like is None and request.target is not None:
         known = replace(known, targets=names)
     if known is None:
-        fitted = columns.fit(sheet, columns.find_kinds(sheet, request, {*targets, *group}), rows)
+        kinds = columns.find_kinds(sheet, request, {*targets, *group, *naming_columns})
+        fitted = columns.fit(sheet, kinds, rows)
         known = TablePreparation(fitted, names, tuple(sheet.names), sheet.headed)
     origin = _Table(known, sheet, rows, request.budget, request.preparation is None)
     data = Dataset(origin.examples(aloud=True), name=str(sheet.path))
     data = data.changed(origin=origin, places=rows, groups=read_groups(sheet, group, rows))
+    for column in naming_columns:
+        data.ids = sheet.columns[column].to_numpy(zero_copy_only=False)[rows]
     if found is None:
         return data
     # Quantities go by the training file's names, whatever this one calls them.

@@ -85,12 +85,17 @@ def _is_image(path: Path) -> bool:
 def predict_files(
     net: Net, paths: Iterable[AnyPath], *, views: str | None = None, **options: Any
 ) -> Predictions:
-    """An example is called by its file, or PATH:INDEX. The options are those of `load_dataset`."""
+    """An example is called by its file, its `id` column or PATH:INDEX.
+
+    The options are those of `load_dataset`.
+    """
     if net.task == "detect":
         raise SettingError("the net is a detector; use detect_files")
     inputs: list[str] = []
     parts = [np.empty((0, net.output_shape.entry_size), np.float32)]
     for data in read_inputs(net, paths, **options):
+        if options.get("id") is not None and data.ids is None:
+            raise SettingError(f"--id names a table's column, and {data.name} has none")
         parts.append(net.predict(data, views=views).reshape(len(data), -1))
         inputs += data.inputs()
     return Predictions(net.task, net.class_names, inputs, np.concatenate(parts))

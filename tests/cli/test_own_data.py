@@ -125,6 +125,21 @@ def test_a_table_from_training_to_prediction(call, table):
     assert "both" in call("pycl-train --train sales.csv --target price --log sales.csv", 2).stderr
 
 
+def test_predictions_may_be_called_by_a_column(call, table):
+    call("pycl-train --train sales.csv --target price --ignore agent --epochs 1")
+    Path("new.csv").write_text("Order,town,size\n007,Lima,100\n\n=A1,Oslo,50\n")
+    plain, named = (
+        [row.split(",") for row in call(f"pycl-predict model.safetensors {x}").stdout.split()]
+        for x in ("new.csv --format csv", "new.csv --format csv --id order")
+    )
+    assert [row[0] for row in named] == ["input", "007", "'=A1"]
+    assert [row[1:] for row in named] == [row[1:] for row in plain]
+    assert "no column 'x'" in call("pycl-predict model.safetensors new.csv --id x", 2).stderr
+    assert "one column" in call("pycl-predict model.safetensors new.csv --id 0,1", 2).stderr
+    np.save("x.npy", pn.load_dataset("sales.csv", like=pn.load("model.safetensors")).x)
+    assert "has none" in call("pycl-predict model.safetensors x.npy --id 0", 2).stderr
+
+
 def test_a_repeated_list_option_adds_to_the_list(call, table):
     given = "--ignore town --ignore agent --measure mse --measure mae --log run.jsonl"
     call(f"pycl-train --train sales.csv --target price --epochs 1 {given}")
