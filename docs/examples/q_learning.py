@@ -10,7 +10,7 @@ import pycl_net as pn
 SIZE, GOAL, PIT = 5, (4, 4), (2, 2)
 MOVES = (-1, 0), (1, 0), (0, -1), (0, 1)
 STARTS = [cell for cell in np.ndindex(SIZE, SIZE) if cell not in (GOAL, PIT)]
-DISCOUNT, EXPLORATION, SAMPLES, STEPS = 0.9, 0.3, 32, 4000
+RATE, DISCOUNT, EXPLORATION, SAMPLES, STEPS = 0.002, 0.9, 0.3, 32, 4000
 
 
 def see(cell):
@@ -32,9 +32,10 @@ def best_move(net, cell):
 def learn(seed=0):
     layers = [pn.Input(1, SIZE, SIZE), *pn.netdef("8c3z-relu-64n-relu-4n")]
     net = pn.Net(layers, loss=pn.SquaredError(), seed=seed)
-    trainer = pn.Trainer(net, pn.Adam(0.002), SAMPLES)
+    trainer = pn.Trainer(net, pn.Adam(RATE), SAMPLES)
     random, history, over = np.random.default_rng(seed), [], True
-    for _ in range(STEPS):
+    for step in range(STEPS):
+        trainer.learning_rate = RATE * (1 - step / STEPS)  # so that the values settle
         if over:
             cell = STARTS[random.integers(len(STARTS))]
         explores = random.random() < EXPLORATION
