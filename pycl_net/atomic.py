@@ -6,7 +6,7 @@ import logging
 import os
 import tempfile
 import uuid
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import BinaryIO
@@ -15,6 +15,7 @@ from pycl_net.errors import SaveError, SettingError
 
 logger = logging.getLogger("pycl_net")
 
+Paths = str | os.PathLike[str] | Iterable[str | os.PathLike[str]]
 Piece = bytes | memoryview
 """Part of a file's content. Joining a large model's would cost more than writing them."""
 
@@ -24,7 +25,13 @@ _LONGEST_STEM = 200
 
 def as_path(path: str | os.PathLike[str]) -> Path:
     """Expand a leading ~, which neither Python nor a shell's --option=~/folder does."""
+    if not isinstance(path, str | os.PathLike):
+        raise SettingError(f"a path is needed, not a {type(path).__name__}")
     return Path(os.path.expanduser(path))  # noqa: PTH111 (Path's raises for a file called ~name)
+
+
+def as_paths(given: Paths) -> list[Path]:
+    return list(map(as_path, [given] if isinstance(given, str | os.PathLike) else given))
 
 
 def beside(path: Path, ending: str) -> Path:

@@ -62,6 +62,12 @@ def entry(kind: str, name: Any, table: Mapping[str, Entry]) -> Entry:
     return table[name]
 
 
+def instance(name: str, value: Any, kind: type[Entry], example: str) -> Entry:
+    if not isinstance(value, kind):
+        raise SettingError(f"{name} is {value!r}; give {example}")
+    return value
+
+
 def settle(frozen: object, /, **fields: Any) -> None:
     """Replace the fields of a frozen dataclass by their checked forms, while it is being made."""
     for name, value in fields.items():

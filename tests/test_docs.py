@@ -34,7 +34,9 @@ def test_the_photos_example_tells_colours_apart(tmp_path, monkeypatch):
     for number in range(60):
         colour = ("red", "blue")[number % 2]
         Path("photos", colour).mkdir(parents=True, exist_ok=True)
-        Image.new("RGB", (4, 4), colour).save(f"photos/{colour}/{number}.png")
+        image = Image.new("RGB", (4, 4), colour)
+        image.putpixel((0, 0), (0, number, 0))
+        image.save(f"photos/{colour}/{number}.png")
     assert runpy.run_path(str(DOCS / "examples" / "photos.py"))["main"]("photos") == 1
 
 

@@ -7,6 +7,7 @@ from comparison import assert_close, assert_same_weights, draw_batch, make_net, 
 from reference import Reference
 
 import pycl_net as pn
+from pycl_net.recipes import predict_files
 
 LAYERS = stack((2, 5, 4), "3c3z-bn-tanh-4n")
 
@@ -94,6 +95,7 @@ def test_bad_batches(device, shape, y, message):
         ("3n", pn.CrossEntropy(class_weights=(1, 2)), "2 class weights.*3 outputs"),
         ("3n", pn.SquaredError(centre=(1, 2)), "2 target centres for 3"),
         ("3n", "huber", "'huber'"),
+        ("3n-sigmoid", pn.BinaryCrossEntropy(), "sigmoid.*applies itself"),
     ],
 )
 def test_a_loss_that_does_not_fit(device, netdef, loss, message):
@@ -125,3 +127,22 @@ def test_an_unknown_layer(device):
 def test_text_in_place_of_a_list_or_an_array(device, options, message):
     with pytest.raises(pn.Error, match=message):
         pn.Net(stack((3,), "3n{nobias}"), device=device, **options)
+
+
+def test_a_softmax_is_not_applied_twice(device):
+    with pytest.raises(pn.NetError, match="applies itself"):
+        pn.Net([*LAYERS, pn.Softmax()], device=device)
+
+
+def test_arguments_of_the_wrong_kind_are_named(device):
+    with pytest.raises(pn.SettingError, match=r"'cpu'.*Device"):
+        pn.Net(LAYERS, device="cpu")
+    trainer = pn.Trainer(make_net(device, LAYERS), pn.SGD(0))
+    with pytest.raises(pn.SettingError, match="Callback"):
+        trainer.fit(pn.Dataset(np.zeros((1, 2, 5, 4)), [0]), callbacks=[print])
+
+
+def test_one_path_stands_for_a_list_of_one(device, tmp_path):
+    np.save(path := str(tmp_path / "x.npy"), np.zeros((2, 2, 5, 6)))
+    net = make_net(device, stack((2, 5, 6), "3n"))
+    assert predict_files(net, path).inputs == [f"{path}:0", f"{path}:1"]

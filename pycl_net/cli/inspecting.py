@@ -8,7 +8,7 @@ from typing import Any
 import click
 
 from pycl_net import recipes
-from pycl_net.atomic import set_aside, writable
+from pycl_net.atomic import as_path, set_aside, writable
 from pycl_net.cli.data_options import LABELLED_READING, given
 from pycl_net.cli.options import COUNT, DEVICE_OPTIONS, INPUT_SHAPE, VIEWS, listing, option, switch
 from pycl_net.cli.outcome import reporting, say, tell
@@ -140,6 +140,10 @@ def evaluate(
         wanted = wanted or USUAL[net.task] + ",top5" * (net.task == "classify" and len(names) > 5)
         outputs = outputs or ("outputs.npy" if "outputs" in wanted.lower() else None)
         path = None if outputs is None else writable("--outputs", outputs)
+        if path and path.resolve() in (
+            as_path(x or "").resolve() for x in (model, data, options["labels"])
+        ):
+            raise SettingError(f"--outputs {outputs} is also an input; name a new file")
         loaded = load_dataset(data, like=net, **given(options))
         chosen = make_measurers(wanted + ",outputs" * bool(path), loaded, path)
         if form == "json":

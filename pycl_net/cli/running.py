@@ -1,11 +1,13 @@
 """Run jobs, and tell the terminal how they go."""
 
 import sys
+from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
 from pycl_net.cli.outcome import say, tell
+from pycl_net.data.naming import listed
 from pycl_net.recipes import Job, Settings, cross_validate, mean_and_spread
 from pycl_net.report import figures
 from pycl_net.report.tables import layer_table
@@ -41,7 +43,12 @@ def _introduce(job: Job, settings: Settings | None) -> None:
     sets = {"train on": job.train, "validate": job.validate, "test": job.test}
     counts = (f"{len(data):,} to {use}" for use, data in sets.items() if data is not None)
     ranks = f", the first of {job.team.size} ranks" if job.team.size > 1 else ""
-    say(f"Device: {job.net.device}{ranks}", f"Examples: {', '.join(counts)}", "")
+    say(f"Device: {job.net.device}{ranks}", f"Examples: {', '.join(counts)}")
+    if job.train.has_labels and job.train.named:
+        sizes = Counter(job.train.targets().tolist())
+        classes = [f"{name} ({sizes[n]:,})" for n, name in enumerate(job.train.classes or ())]
+        say(f"Classes: {listed(classes)}")
+    say("")
     say(*layer_table(job.net.stack), "")
     if settings is not None:
         say("To repeat this run:", f"  {settings.command()}", "")

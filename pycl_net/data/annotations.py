@@ -171,6 +171,9 @@ def described_parts(path: Path, encoding: str | None) -> dict[str, Path]:
         # Roboflow writes ../train/images for a folder beside the file.
         spellings = [named, named.removeprefix("../")] if isinstance(named, str) else []
         places = [place for x in roots for each in spellings if (place := x / each).exists()]
+        if not places and key == "test":
+            logger.warning("%s: the test set, %s, is not there and will not be scored", path, named)
+            continue
         if not places:
             raise DataError(f"{path}: `{key}` must name one folder or list of images that exists")
         parts[role] = places[0]

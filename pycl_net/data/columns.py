@@ -2,13 +2,14 @@
 
 import logging
 import re
+import zlib
 from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from pycl_net.data import dates, naming
+from pycl_net.data import copies, dates, naming
 from pycl_net.data.on_demand import Rows
 from pycl_net.data.preparation import Column
 from pycl_net.data.request import Request
@@ -95,6 +96,21 @@ def _median(values: NDArray[np.float64]) -> float:
         return 0.0
     values.partition(half := len(values) // 2)
     return float(values[half] + values[: (len(values) + 1) // 2].max()) / 2
+
+
+def fingerprints(
+    sheet: Sheet, columns: Sequence[Column], places: Sequence[int], rows: Rows
+) -> copies.Prints:
+    """Of the rows' values, however those are written."""
+
+    def values(column: Column, place: int) -> NDArray[Any]:
+        if column.kind == "text":
+            codes, words = sheet.words(place)
+            return np.array([zlib.crc32(naming.value(x).encode()) for x in words], float)[codes]
+        dated = column.kind == "date"
+        return sheet.dates(place, column.order).days if dated else sheet.numbers(place)[0]
+
+    return copies.of_rows(x[rows] for x in map(values, columns, places))
 
 
 class Encoder:

@@ -29,6 +29,9 @@ class Origin(Protocol):
 
     def subset(self, rows: Rows) -> "Origin": ...
 
+    def fingerprints(self) -> NDArray[np.uint64] | None:
+        """A number for each example's content, whatever its name, place and preparation."""
+
     def prepare(self, data: "Dataset", preparation: Preparation | None) -> "Dataset":
         """`data` with another preparation, or else with one that is fitted to it alone."""
 

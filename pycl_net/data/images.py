@@ -68,16 +68,21 @@ class _Decoded:
 
 @dataclass(frozen=True)
 class ImageFiles:
-    """`sizes` are the upright images' (width, height), known for those that have been decoded."""
+    """`facts` are each upright image's width and height, known once it has been decoded, and its
+    file's fingerprint, known once it has been checked."""
 
     preparation: ImagePreparation
     request: Request
-    all_sizes: NDArray[np.int64]
+    facts: NDArray[np.int64]
     rows: Rows
 
     @property
     def sizes(self) -> NDArray[np.int64]:
-        return self.all_sizes[self.rows]
+        return self.facts[self.rows, :2]
+
+    def fingerprints(self) -> NDArray[np.uint64] | None:
+        prints = self.facts[self.rows, 2].astype(np.uint64)
+        return prints if prints.all() else None
 
     def subset(self, rows: Rows) -> "ImageFiles":
         return replace(self, rows=self.rows[rows])
@@ -128,10 +133,10 @@ def read_images(
     chosen = preparation or _choose(files, sample, request)
     if not isinstance(chosen, ImagePreparation):
         raise DataError(f"{files[0]} is an image, but the net was trained on a table")
-    sizes = np.zeros((len(files), 2), np.int64)
+    facts = np.zeros((len(files), 3), np.int64)
 
     def decode(row: int) -> NDArray[Any]:
-        example, sizes[row] = pictures.read(files[row], chosen)
+        example, facts[row, :2] = pictures.read(files[row], chosen)
         return example
 
     pixels = max([chosen.height * chosen.width, *(math.prod(each.size) for each in sample)])
@@ -139,8 +144,8 @@ def read_images(
     decoded, whole = _Decoded(decode, len(files), chosen, request), np.arange(len(files))
     good = whole
     if request.labels or request.skip_broken or not request.on_demand:
-        good = _check(decoded, sizes, name, request, workers)
-    origin = ImageFiles(chosen, request, sizes, good)
+        good = _check(decoded, files, facts, name, request, workers)
+    origin = ImageFiles(chosen, request, facts, good)
     x = decoded.examples(request.workers if request.workers is not None else max(1, workers))
     places = np.array(files, object)[good]
     return Dataset(pick(x, good) if len(good) < len(whole) else x, name=name).changed(
@@ -156,7 +161,12 @@ def labelled(data: Dataset, y: NDArray[Any], **more: Any) -> Dataset:
 
 
 def _check(
-    decoded: _Decoded, sizes: NDArray[np.int64], name: str, request: Request, workers: int
+    decoded: _Decoded,
+    files: Sequence[str],
+    facts: NDArray[np.int64],
+    name: str,
+    request: Request,
+    workers: int,
 ) -> Rows:
     """Decode every file, each by one member of the team, and return those that are whole."""
 
@@ -165,27 +175,28 @@ def _check(
         for row in rows:
             try:
                 decoded.one(row)
+                facts[row, 2] = pictures.fingerprint(files[row])
             except DataError as error:
                 found[row] = str(error)
         return found
 
     team = request.team
-    if len(sizes) >= _MANY_FILES:
-        logger.info("%s: reading %d images", name, len(sizes))
-    mine = range(team.rank, len(sizes), team.size)
+    if len(files) >= _MANY_FILES:
+        logger.info("%s: reading %d images", name, len(files))
+    mine = range(team.rank, len(files), team.size)
     runs = (mine[first : first + _FILES_AT_ONCE] for first in range(0, len(mine), _FILES_AT_ONCE))
     own = {row: text for found in ahead(problems, runs, workers) for row, text in found.items()}
     broken: dict[int, str] = {}
-    for rank, (found, their_sizes) in enumerate(team.gather((own, sizes[mine]))):
+    for rank, (found, their_facts) in enumerate(team.gather((own, facts[mine]))):
         broken |= found
-        sizes[rank :: team.size] = their_sizes
+        facts[rank :: team.size] = their_facts
     if broken:
-        heading = f"{name}: {len(broken):,} of {len(sizes):,} images cannot be read"
+        heading = f"{name}: {len(broken):,} of {len(files):,} images cannot be read"
         lines = "".join(f"\n  {broken[row]}" for row in sorted(broken))
-        if not request.skip_broken or len(broken) == len(sizes):
+        if not request.skip_broken or len(broken) == len(files):
             raise DataError(f"{heading}; mend them, or leave them out with --skip-broken{lines}")
         logger.warning("%s, and are left out:%s", heading, lines)
-    return np.delete(np.arange(len(sizes)), list(broken))
+    return np.delete(np.arange(len(files)), list(broken))
 
 
 def _headers(files: Sequence[str]) -> Iterator[pictures.Header]:
@@ -263,6 +274,9 @@ class _Resized:
 
     def subset(self, rows: Rows) -> "_Resized":
         return self
+
+    def fingerprints(self) -> None:
+        return None
 
     def prepare(self, data: Dataset, preparation: Preparation | None) -> Dataset:
         return data

@@ -20,12 +20,20 @@ def folded(name: str) -> str:
     return " ".join(unicodedata.normalize("NFKC", name).casefold().split())
 
 
+def value(word: str) -> str:
+    """`folded`, and as one spelling of what pandas and spreadsheets write in several."""
+    word = folded(word)
+    if whole := re.fullmatch(r"(-?[0-9]+)[.,]0", word):
+        return whole[1]
+    return {"true": "1", "false": "0"}.get(word, word)
+
+
 def natural(name: str) -> tuple[Any, ...]:
     """A key that sorts 2 before 10."""
     if re.fullmatch(r"-?[0-9]{1,18}(\.[0-9]+)?", name):
         return 0, float(name), name
-    parts = re.split(r"([0-9]{1,18})", name.casefold())
-    return 1, [int(part) if odd % 2 else part for odd, part in enumerate(parts)], name
+    pieces = re.split(r"([0-9]{1,18})", name.casefold())
+    return 1, [int(part) if odd % 2 else part for odd, part in enumerate(pieces)], name
 
 
 def listed(names: Sequence[str]) -> str:
@@ -43,8 +51,8 @@ def numbered(names: Sequence[str]) -> tuple[NDArray[np.int64], tuple[str, ...]]:
 def find_all(names: Iterable[str], known: Sequence[str]) -> NDArray[np.int64]:
     """Each name's place among those known, spelled exactly if possible; or else -1."""
     exact = {name: number for number, name in enumerate(known)}
-    loose = {folded(name): number for name, number in reversed(exact.items())}
-    return np.array([exact.get(name, loose.get(folded(name), -1)) for name in names], np.int64)
+    loose = {value(name): number for name, number in reversed(exact.items())}
+    return np.array([exact.get(name, loose.get(value(name), -1)) for name in names], np.int64)
 
 
 def read_names(path: Path, encoding: str | None) -> tuple[str, ...]:
@@ -60,7 +68,7 @@ def read_names(path: Path, encoding: str | None) -> tuple[str, ...]:
     return names
 
 
-def _parts(name: str) -> tuple[str, ...]:
+def parts(name: str) -> tuple[str, ...]:
     """Words and numbers: `Cat_12b` has cat, 12 and b."""
     letters = "".join(x if unicodedata.category(x)[0] in "LMN" else " " for x in folded(name))
     return tuple(re.findall(r"\d+|[^\d ]+", letters))
@@ -73,21 +81,21 @@ def match_in_names(files: Sequence[str], classes: Sequence[str], source: Path) -
     """
     wanted: dict[tuple[str, ...], list[int]] = {}
     for number, name in enumerate(classes):
-        wanted.setdefault(_parts(name), []).append(number)
-    lengths = {len(parts) for parts in wanted if parts}
+        wanted.setdefault(parts(name), []).append(number)
+    lengths = {len(words) for words in wanted if words}
 
     def matches(name: str) -> list[int]:
-        parts = _parts(name)
+        words = parts(name)
         spans = [
             (start, start + length)
             for length in lengths
-            for start in range(len(parts) - length + 1)
-            if parts[start : start + length] in wanted
+            for start in range(len(words) - length + 1)
+            if words[start : start + length] in wanted
         ]
         widest = (
             a for a in spans if not any(a != b and b[0] <= a[0] and a[1] <= b[1] for b in spans)
         )
-        return sorted({number for start, end in widest for number in wanted[parts[start:end]]})
+        return sorted({number for start, end in widest for number in wanted[words[start:end]]})
 
     labels = []
     for file in map(Path, files):

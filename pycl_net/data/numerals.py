@@ -10,9 +10,10 @@ from numpy.typing import NDArray
 
 MISSING = "", "?", "na", "n/a", "#n/a", "nan", "null", "<na>", "\\n"
 """In lower case."""
-_ALSO_MISSING = "-", "--", "\N{EN DASH}", "\N{EM DASH}", ".", "none"
+_ALSO_MISSING = "-", "--", "\N{EN DASH}", "\N{EM DASH}", ".", "none", "unknown", "missing"
 """Among numbers. As text, these may mean something."""
 
+_FEW_UNITS = 3
 _MINUS = "-\N{MINUS SIGN}("
 _CURRENCY = "[$€£¥₹]?[ \xa0]?"
 _GAPS = " \xa0\u202f'\N{RIGHT SINGLE QUOTATION MARK}"
@@ -42,6 +43,13 @@ def is_gap(cells: Any) -> NDArray[np.bool_]:
 
 def looks_numeric(cell: str) -> bool:
     return any(re.match(grammar, cell) for grammar in _GRAMMARS.values())
+
+
+def have_units(cells: Iterable[str]) -> bool:
+    """Whether all are numbers before one of a few short endings, as in 120k or 38.5 m2."""
+    found = [re.fullmatch(r"(.*[0-9]) ?((?:[^\W\d]|°)[^\d\s]{0,5}[23]?)", x) for x in cells]
+    endings = {each[2].lower() if each and looks_numeric(each[1]) else "" for each in found}
+    return "" not in endings and len(endings) <= _FEW_UNITS
 
 
 def evident_mark(cells: Iterable[str]) -> str | None:

@@ -5,6 +5,7 @@ import os
 import re
 import struct
 import warnings
+import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from typing import Any, NamedTuple
@@ -118,6 +119,15 @@ def has_colour(file: str) -> bool:
     with suppress(DataError), _opened(file) as image:
         return not (_is_deep(image) or image.mode in ("1", "L", "LA"))
     return False  # it is listed when all are decoded
+
+
+def fingerprint(file: str) -> int:
+    """Its length and checksum, in 63 bits."""
+    checksum = 0
+    with open(file, "rb", buffering=0) as content:  # noqa: PTH123
+        while piece := content.read(1 << 16):
+            checksum = zlib.crc32(piece, checksum)
+        return content.tell() % (1 << 31) << 32 | checksum
 
 
 def read_whole(file: str) -> Image.Image:

@@ -1,6 +1,7 @@
 """All that a reader can be told."""
 
 import os
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Protocol
@@ -18,6 +19,14 @@ _MOST_DEFAULT_WORKERS = 16
 IMAGE_OPTIONS = "image_size", "resize", "skip_broken"
 SHEET_OPTIONS = "target", "group", "separator", "decimal", "header"
 TABLE_OPTIONS = "ignore", "categorical", "date_order"
+
+
+def parse_size(given: str | int | tuple[int, int] | None) -> tuple[int, int] | None:
+    if isinstance(given, str):
+        if not (found := re.fullmatch(r"(\d{1,9})(?:\s*[x,]\s*(\d{1,9}))?", given.strip().lower())):
+            raise SettingError(f"--image-size {given}: give the height and width, as in 96x128")
+        given = int(found[1]), int(found[2] or found[1])
+    return None if given is None else pair("--image-size", given)
 
 
 class Budget:
@@ -63,7 +72,7 @@ class Request:
     team: Team = field(default_factory=Team)
     encoding: str | None = None
 
-    image_size: int | tuple[int, int] | None = None
+    image_size: str | int | tuple[int, int] | None = None
     resize: str | None = None
     skip_broken: bool | None = None
     preparation: Preparation | None = None
@@ -83,8 +92,7 @@ class Request:
             settle(self, preparation=self.like.preparation, task=self.task or self.like.task)
         if self.workers is not None:
             whole("workers", self.workers, 0, 1024)
-        if self.image_size is not None:
-            settle(self, image_size=pair("image_size", self.image_size))
+        settle(self, image_size=parse_size(self.image_size))
         if self.resize is not None:
             entry("way to resize", self.resize, dict.fromkeys(RESIZES))
         if self.date_order is not None:

@@ -38,6 +38,12 @@ def usual_column(sheet: Sheet) -> list[int]:
 def read_targets(sheet: Sheet, columns: list[int], task: str | None) -> Targets:
     if len(columns) == 1 and task != "regress" and _holds_text(sheet, columns[0], task):
         targets = _from_words(sheet, columns[0], task or "classify")
+        if task is None and len(targets.classes) > max(_FEW_CLASSES, len(targets.rows) / 2):
+            raise DataError(
+                f"{sheet.path}: most rows have a {sheet.names[columns[0]]} of their own, such as "
+                f"{targets.classes[-1][:40]!r}; make them numbers, choose another --target, or "
+                "give --task classify or multilabel"
+            )
     else:
         targets = _from_numbers(sheet, columns, task)
     if not len(targets.rows):
@@ -48,7 +54,12 @@ def read_targets(sheet: Sheet, columns: list[int], task: str | None) -> Targets:
 
 
 def _holds_text(sheet: Sheet, column: int, task: str | None) -> bool:
-    return bool(sheet.numbers(column)[1].any()) if task else sheet.is_text(column)
+    values, text = sheet.numbers(column)
+    # Beside a few numbers, a word such as none or unknown is a class, and no gap.
+    few = not text.any() and np.isnan(values).any() and len(np.unique(values)) <= _FEW_CLASSES
+    if few and any(map(str.isalpha, sheet.words(column)[1])):
+        return True
+    return bool(text.any()) if task else sheet.is_text(column)
 
 
 def _from_words(sheet: Sheet, column: int, task: str) -> Targets:
@@ -69,7 +80,11 @@ def _from_words(sheet: Sheet, column: int, task: str) -> Targets:
 
 
 def _from_numbers(sheet: Sheet, columns: list[int], task: str | None) -> Targets:
-    remedy = ", or give --task classify" if task is None and len(columns) == 1 else ""
+    remedy = (
+        " or delete the line; if it is a class, give --task classify"
+        if task is None and len(columns) == 1
+        else ""
+    )
     values = np.column_stack([sheet.only_numbers(column, remedy) for column in columns])
     rows = np.flatnonzero(np.isfinite(values).all(1))
     values, names = values[rows], tuple(sheet.names[column] for column in columns)

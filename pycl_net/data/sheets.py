@@ -1,7 +1,6 @@
 """A CSV or TSV file as named columns of text, which Arrow reads."""
 
 import csv
-import functools
 import io
 import itertools
 import logging
@@ -13,7 +12,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from pycl_net.data import dates, naming, numerals
+from pycl_net.data import dates, naming, numerals, sheet_rows
 from pycl_net.data.dates import Dates
 from pycl_net.data.files import open_content, open_text
 from pycl_net.data.loader import Item, Result, ahead
@@ -27,14 +26,14 @@ Selector = str | int | Sequence[str | int] | None
 Numbers = tuple[NDArray[np.float64], NDArray[np.bool_]]
 
 LONGEST_LINE = 1 << 24
-_FEW_NUMBERS, _ROWS_FOR_THREADS = 10, 10_000
-_TOTALS = r"(?i)(grand )?(totals?|sum|average|mean):?"
+_FEW_NUMBERS, _MANY_NUMBERS, _FEW_REMARKS = 10, 30, 5
+_ROWS_FOR_THREADS = 10_000
 _SAMPLE_LINES, _SAMPLE_CHARACTERS = 200, 1 << 17
 
 
 def recognises(start: bytes) -> bool:
-    """Text that is not a web page. Two-byte text counts, so that the error can name its cause."""
-    if re.match(rb"(?i)\s*<(!doctype|html|\?xml)", start):
+    """Text but for web pages and JSON. Two-byte text counts, so that the error can name it."""
+    if re.match(rb'(?i)\s*(<(!doctype|html|\?xml)|\[?\s*\{\s*")', start):
         return False
     return start[:2] in (b"\xff\xfe", b"\xfe\xff") or not re.search(rb"[\0-\x08]", start)
 
@@ -54,19 +53,20 @@ class Sheet:
         columns = self._columns(lines)
         header = layout.header or [""] * layout.width
         # Spreadsheets save empty columns beside a table too.
-        kept = [n for n, name in enumerate(header) if name or _has_text(columns[n])]
+        kept = [n for n, name in enumerate(header) if name or sheet_rows.has_text(columns[n])]
         self.names = [header[n] or str(number) for number, n in enumerate(kept)]
         self.unnamed = {number for number, n in enumerate(kept) if not header[n]}
         self.columns = [columns[n] for n in kept]
         if not self.columns or not len(self):
             raise DataError(f"{path} has a header but no rows of data; check the file")
-        self._drop_total()
         self._hint = numerals.evident_mark(x for row in layout.sample for x in row.cells)
         self._numbers: dict[int, Numbers] = {}
         self._dates: dict[tuple[int, str | None], Dates] = {}
         self._places: dict[str, list[int]] = {}
         for number, name in enumerate(self.names):
             self._places.setdefault(_key(name), []).append(number)
+        self._refuse_swallowed_rows()
+        self._drop_total()
 
     def __len__(self) -> int:
         return len(self.columns[0])
@@ -123,15 +123,21 @@ class Sheet:
         return self._numbers[column]
 
     def is_text(self, column: int) -> bool:
-        """A word or two among many numbers does not make it so, but is a mistake."""
+        """Not if it holds numbers with a mistake: a word or two, a remark or a unit."""
         values, text = self.numbers(column)
         if not (words := int(text.sum())):
             return False
         numbers = values[np.isfinite(values)]
         if words <= 2:
             return words >= len(numbers)
-        # Such as 1, 2 and 3+.
-        return 9 * words > len(numbers) or len(np.unique(numbers)) <= _FEW_NUMBERS
+        distinct = len(np.unique(numbers))
+        if distinct > _FEW_NUMBERS and 9 * words <= len(numbers):
+            return False
+        # A few numbers may be categories, such as 1, 2 and 3+.
+        written = self.columns[column].filter(text).unique()
+        if len(written) <= _FEW_REMARKS:
+            return distinct <= _MANY_NUMBERS
+        return len(written) <= _MANY_NUMBERS or not numerals.have_units(written[:200].to_pylist())
 
     def only_numbers(self, column: int, remedy: str = "") -> NDArray[np.float64]:
         values, text = self.numbers(column)
@@ -174,7 +180,7 @@ class Sheet:
         merged = []
         for word in encoded.dictionary.to_pylist():
             spelling = "" if numerals.is_missing(word) else word
-            merged.append(numbers.setdefault(naming.folded(spelling), len(numbers)))
+            merged.append(numbers.setdefault(naming.value(spelling), len(numbers)))
             if len(numbers) > len(spellings):
                 spellings.append(spelling)
         return np.array(merged, np.intp)[encoded.indices.to_numpy()], spellings
@@ -188,12 +194,16 @@ class Sheet:
 
     def _drop_total(self) -> None:
         """A last row that sums up the others is no example."""
-        for column in self.columns[:2]:
-            word = column[-1].as_py()
-            if re.fullmatch(_TOTALS, word) and 0 < column.index(word).as_py() == len(self) - 1:
-                logger.info("%s: the last row, %s, is left out", self.path, word)
-                self.columns = [each[:-1] for each in self.columns]
-                return
+        if sheet_rows.ends_in_total(self.columns, lambda n: self.numbers(n)[0]):
+            logger.info("%s: the last row is a total, and is left out", self.path)
+            self.columns = [each[:-1] for each in self.columns]
+            self._numbers = {n: (x[:-1], text[:-1]) for n, (x, text) in self._numbers.items()}
+
+    def _refuse_swallowed_rows(self) -> None:
+        found = sheet_rows.swallowing(self.columns, self._layout.separator, self._layout.width)
+        if found:
+            problem = "runs over lines that look like rows; remove the stray quotation marks"
+            raise self.error(*found, problem)
 
     def _lines(self, text: io.TextIOBase) -> Iterator[str]:
         for line in iter(lambda: text.readline(LONGEST_LINE), ""):
@@ -239,7 +249,7 @@ class Sheet:
                 # joined have their header again.
                 again = layout.header and pc.any(pc.equal(columns[0], layout.header[0])).as_py()
                 if not again and not (len(columns[-1]) and "\n" in columns[-1][-1].as_py()):
-                    return _without_empty_rows(columns)
+                    return sheet_rows.without_empty_rows(columns)
             except (pa.ArrowInvalid, UnicodeError):
                 pass
         # Python's reader takes more kinds of untidiness, and knows the line of what it cannot take.
@@ -267,7 +277,8 @@ class Sheet:
 
 
 def _key(name: str) -> str:
-    return naming.folded(re.sub("[_-]", " ", name))
+    """A sign stays, so that -1 is not taken for a column called 1."""
+    return naming.folded(re.sub(r"_|(?<=\S)-|-(?!\d)", " ", name))
 
 
 def _first_lines(lines: Iterator[str]) -> list[str]:
@@ -287,20 +298,3 @@ def _trimmed(chunks: Any) -> Any:
     column = chunks.combine_chunks()
     is_bare = np.frombuffer(column.buffers()[2] or b"", np.int8).min(initial=127) > ord(" ")
     return column if is_bare else pc.utf8_trim_whitespace(column)
-
-
-def _filled(column: Any) -> NDArray[np.bool_]:
-    import pyarrow.compute as pc
-
-    return np.asarray(pc.binary_length(column).to_numpy() > 0)
-
-
-def _has_text(column: Any) -> bool:
-    return bool(_filled(column).any())
-
-
-def _without_empty_rows(columns: list[Any]) -> list[Any]:
-    if _filled(columns[0]).all():
-        return columns
-    filled = functools.reduce(np.logical_or, map(_filled, columns))
-    return [column.filter(filled) for column in columns]

@@ -1,14 +1,17 @@
-"""Hold examples out: evenly across the classes, and never parting a group.
+"""Hold examples out: evenly across the classes, and never parting a group or copies.
 
-The choice depends on the data alone, so that runs with other seeds can be compared.
+The choice depends on the data alone, so that runs with other seeds can be compared. It goes by the
+examples' content where it can, so that a set which has grown holds out what it did before.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from pycl_net.checks import real, whole
+from pycl_net.data import copies
 from pycl_net.data.conforming import conform
 from pycl_net.data.dataset import Dataset
 from pycl_net.errors import DataError
@@ -18,17 +21,49 @@ class TooFewError(DataError):
     """There are not enough examples or groups to hold some out."""
 
 
+class _Units(NamedTuple):
+    """What may not be parted, numbered class by class, and within a class as if by lot."""
+
+    of_example: NDArray[np.intp]
+    sizes: NDArray[np.intp]
+    classes: NDArray[np.intp]
+    lots: copies.Prints
+
+
 def split(data: Dataset, fraction: float = 0.1) -> tuple[Dataset, Dataset]:
     """A training set, which keeps every class, and about that share to validate on."""
     fraction = real("the validation fraction", fraction, above=0, below=1)
-    return _apart(data, _deal(data, [1 - fraction, fraction], first_keeps_all=True) == 1)
+    wanted = fraction * len(data)
+    of_example, sizes, classes, lots = _units(data, last_above=wanted)
+    spare = np.flatnonzero(np.diff(classes, append=-1) == 0)  # the last of each class stays
+    if not spare.size:
+        raise _too_few(data, len(sizes), 2)
+    # Those that come earliest within their class go first, so each class gives the same share.
+    totals = np.bincount(classes, sizes)
+    before = (np.cumsum(totals) - totals)[classes]
+    shares = (np.cumsum(sizes) - sizes / 2 - before) / totals[classes]
+    spare = spare[np.lexsort([lots[spare], shares[spare]])]
+    taken = spare[np.cumsum(sizes[spare]) - sizes[spare] / 2 <= wanted]
+    return _apart(data, np.isin(of_example, taken if taken.size else spare[sizes[spare].argmin()]))
 
 
 def folds(data: Dataset, count: int) -> Iterator[tuple[Dataset, Dataset]]:
     """`count` pairs of a training and a validation set. Each example is validated in one."""
     count = whole("the number of folds", count, 2, 1000)
-    parts = _deal(data, [1 / count] * count, first_keeps_all=False)
+    units = _units(data, last_above=len(data))
+    if len(units.sizes) < count:
+        raise _too_few(data, len(units.sizes), count)
+    dealt, filled = [], [0] * count
+    for size in units.sizes.tolist():
+        dealt.append(filled.index(min(filled)))
+        filled[dealt[-1]] += size
+    parts = np.array(dealt)[units.of_example]
     return (_apart(data, parts == number) for number in range(count))
+
+
+def _too_few(data: Dataset, units: int, parts: int) -> TooFewError:
+    kind = "different examples" if data.groups is None else "groups"
+    return TooFewError(f"{data.name} has too few {kind}, {units}, to divide into {parts} parts")
 
 
 def _apart(data: Dataset, held: NDArray[np.bool_]) -> tuple[Dataset, Dataset]:
@@ -39,36 +74,29 @@ def _apart(data: Dataset, held: NDArray[np.bool_]) -> tuple[Dataset, Dataset]:
     return train, conform(validate, train)
 
 
-def _deal(data: Dataset, shares: Sequence[float], *, first_keeps_all: bool) -> NDArray[np.intp]:
-    """Each example's part. Class by class, each group goes to the part that is furthest behind."""
-    count = len(data)
-    units = (
-        np.arange(count) if data.groups is None else np.unique(data.groups, return_inverse=True)[1]
-    )
-    sizes = np.bincount(units)
-    labels = data.targets() if data.has_labels else np.zeros(count, np.intp)
+def _units(data: Dataset, *, last_above: float) -> _Units:
+    """Any that is larger than `last_above` comes at the end of its class."""
+    prints, together = copies.fingerprints(data), data.groups
+    if prints is None:
+        prints = np.arange(len(data), dtype=np.uint64)
+    elif together is None:
+        together = copies.originals(prints, data)
+    names = prints if together is None else together
+    _, firsts, units = np.unique(names, return_index=True, return_inverse=True)
+    sizes, lots = np.bincount(units), _lots(prints[firsts])
+
+    labels = data.targets() if data.has_labels else np.zeros(len(data), np.intp)
     # A group counts for the rarest class in it.
     rarest_last = np.argsort(-np.bincount(labels)[labels], kind="stable")
-    strata = np.zeros(len(sizes), np.intp)
-    strata[units[rarest_last]] = labels[rarest_last]
-    shuffled = np.random.default_rng(0).permutation(len(sizes))
-    order = shuffled[np.argsort(strata[shuffled], kind="stable")]
-    leads = (
-        np.diff(strata[order], prepend=-1) != 0 if first_keeps_all else np.zeros(len(order), bool)
-    )
+    classes = np.zeros(len(sizes), np.intp)
+    classes[units[rarest_last]] = labels[rarest_last]
+    order = np.lexsort([lots, sizes > last_above, classes])
+    return _Units(np.argsort(order)[units], sizes[order], classes[order], lots[order])
 
-    dealt, behind = [], [0.0] * len(shares)
-    for size, stays in zip(sizes[order].tolist(), leads.tolist(), strict=True):
-        behind = [debt + share * size for debt, share in zip(behind, shares, strict=True)]
-        dealt.append(0 if stays else behind.index(max(behind)))
-        behind[dealt[-1]] -= size
-    parts = np.array(dealt, np.intp)
-    for empty in np.flatnonzero(np.bincount(parts, minlength=len(shares)) == 0):
-        spare = np.flatnonzero(~leads & (np.bincount(parts)[parts] > 1))
-        if not spare.size:
-            kind = "examples" if data.groups is None else "groups"
-            raise TooFewError(
-                f"{data.name} has too few {kind}, {len(sizes)}, to divide into {len(shares)} parts"
-            )
-        parts[spare[sizes[order[spare]].argmin()]] = empty
-    return parts[np.argsort(order)][units]
+
+def _lots(prints: copies.Prints) -> copies.Prints:
+    """Each repeat of a fingerprint draws another lot, and is then as likely to be held out."""
+    order = np.argsort(prints, kind="stable")
+    repeats = np.empty(len(prints), np.uint64)
+    repeats[order] = np.arange(len(prints)) - np.searchsorted(prints[order], prints[order])
+    return copies.scrambled(copies.scrambled(prints) + repeats + np.uint64(1))

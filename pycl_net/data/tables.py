@@ -103,6 +103,9 @@ class _Table:
     def subset(self, rows: Rows) -> "_Table":
         return replace(self, rows=self.rows[rows])
 
+    def fingerprints(self) -> NDArray[np.uint64]:
+        return columns.fingerprints(self.sheet, self.preparation.columns, self._places(), self.rows)
+
     def prepare(self, data: Dataset, preparation: Preparation | None) -> Dataset:
         if preparation is None and self.fitted_here:
             kinds = (column.kind for column in self.preparation.columns)

@@ -13,6 +13,7 @@ from pycl_net.data import Dataset, Examples, as_examples, as_targets, conform, l
 from pycl_net.data.boxes import are_boxes, as_boxes
 from pycl_net.data.images import read_images
 from pycl_net.data.indexed import is_indexed
+from pycl_net.data.preparation import TablePreparation
 from pycl_net.data.request import Request
 from pycl_net.errors import DataError, SettingError
 
@@ -29,7 +30,11 @@ def loaded(net: Net, x: Any) -> Any:
     """A path, or a list of images' paths, as a set that is prepared for the net."""
     if isinstance(x, str | PathLike):
         return load_dataset(x, labels=False, like=net, on_demand=True)
-    if isinstance(x, list | tuple) and x and isinstance(x[0], str | PathLike):
+    is_listed = isinstance(x, list | tuple) and x and isinstance(x[0], str | PathLike)
+    if isinstance(net.preparation, TablePreparation) and (is_listed or hasattr(x, "columns")):
+        # A frame's columns would be taken by their place, with no categories or gaps made out.
+        raise DataError("the net was trained on a table; give the path of one CSV file")
+    if is_listed:
         request = Request(labels=False, like=net, on_demand=True)
         return read_images([str(as_path(file)) for file in x], "the images", request)
     return x
@@ -42,6 +47,8 @@ def examples(net: Net, x: Any) -> Examples:
         given, (channels, *sides) = "x".join(map(str, array.shape[1:])), net.shape
         channels_last = array.shape[1:] == (*sides, channels)
         remedy = "; put the channels first, with x.transpose(0, 3, 1, 2)" if channels_last else ""
+        if array.shape[1] == 1 and channels in (array.shape[0], array.shape[3]) and channels > 1:
+            remedy = "; if that is one image, give its path, or a batch of one, channels first"
         raise DataError(
             f"{x.name + ': ' if isinstance(x, Dataset) else ''}the examples are {given} "
             f"(channels x height x width), but the net takes {net.stack.input_shape}{remedy}"

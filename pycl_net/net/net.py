@@ -1,6 +1,7 @@
 """Layers with their weights on a device."""
 
 from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
 from os import PathLike
 from typing import Any
 
@@ -9,7 +10,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from pycl_net import graph, markup
 from pycl_net.atomic import as_path
-from pycl_net.checks import entry, real, whole
+from pycl_net.checks import entry, instance, real, whole
 from pycl_net.compiler import Feeder, Floats, Plan, Results, Target
 from pycl_net.data import Dataset, Preparation
 from pycl_net.data.images import in_pixels
@@ -21,10 +22,12 @@ from pycl_net.layers import (
     SCORE_FIELDS,
     TARGETS,
     USUAL_INITIALIZER,
+    Activation,
     CrossEntropy,
     Layer,
     Loss,
     Score,
+    Softmax,
     Stack,
     detection,
     initial_weights,
@@ -63,6 +66,7 @@ class Net:
         self.stack, self.loss = Stack(layers), CrossEntropy() if loss is None else loss
         if not isinstance(self.loss, Loss):
             raise NetError(f"the loss is {loss!r}; give one such as pycl_net.CrossEntropy()")
+        _refuse_twice_squashed(self.layers[-1], self.loss)
         self.output_shape = self.stack.rows[-1].shape
         if isinstance(classes, str):
             raise NetError(f"classes is {classes!r}; give a list with one name for each class")
@@ -75,7 +79,7 @@ class Net:
             if seed is None
             else whole("seed", seed, 0, 2**64 - 1)
         )
-        self.device = device or Device()
+        self.device = instance("device", device or Device(), Device, "pycl_net.Device(name)")
         self.target = target or tuned_target(self.device)
         self.runner = Runner(self.device, self.target, self.stack)
         self.lock = self.runner.lock
@@ -330,6 +334,12 @@ class Net:
     def _nothing(self, build: Callable[[Node], Node]) -> Floats:
         shape = build(graph.feed(EXAMPLES, self.stack.input_shape)).shape
         return flattened(np.empty((0, *shape[1:]), np.float32))
+
+
+def _refuse_twice_squashed(last: Layer, loss: Loss) -> None:
+    own = {"classify": Softmax(), "multilabel": Activation("sigmoid")}.get(loss.task)
+    if replace(last, name=None, inputs=(), frozen=False) == own:
+        raise NetError(f"the net ends in {own!r}, which its loss applies itself; leave it out")
 
 
 def load(

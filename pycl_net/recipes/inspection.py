@@ -10,8 +10,8 @@ from urllib.parse import quote
 import numpy as np
 from numpy.typing import NDArray
 
-from pycl_net.atomic import replacing, set_aside
-from pycl_net.data import Dataset, Preparation, naming, numpy_files
+from pycl_net.atomic import Paths, as_paths, replacing, set_aside
+from pycl_net.data import Dataset, Preparation, folders, naming, numpy_files
 from pycl_net.data.request import AnyPath
 from pycl_net.errors import SettingError, UnlabelledError
 from pycl_net.net import Net
@@ -34,9 +34,9 @@ class _AnyClasses:
     classes: None = None
 
 
-def _read(net: Net, paths: Iterable[AnyPath], like: Any, options: dict[str, Any]) -> list[Dataset]:
+def _read(net: Net, paths: Paths, like: Any, options: dict[str, Any]) -> list[Dataset]:
     """With their labels, if all have them."""
-    paths = list(paths)
+    paths = as_paths(paths)
     try:
         return list(
             read_inputs(net, paths, **{"labels": like is not None, "like": like or net} | options)
@@ -76,7 +76,7 @@ def _write_index(folder: Path, sets: Sequence[Dataset]) -> None:
 
 
 def write_features(
-    net: Net, paths: Iterable[AnyPath], layers: Iterable[int | str], folder: AnyPath, **options: Any
+    net: Net, paths: Paths, layers: Iterable[int | str], folder: AnyPath, **options: Any
 ) -> list[Path]:
     """LAYER.npy for each layer, with inputs.csv and any labels.npy, whose rows match."""
     names = list(dict.fromkeys(net.stack.row(layer).name for layer in layers))
@@ -93,7 +93,7 @@ def write_features(
 
 def write_saliency(
     net: Net,
-    paths: Iterable[AnyPath],
+    paths: Paths,
     folder: AnyPath,
     *,
     of: str | None = None,
@@ -115,7 +115,7 @@ def write_saliency(
             f"{bare[0]} has no labels, which the loss needs; give --of class or entropy"
         )
     streams = [(data, net.gradient_batches(data, wanted, of=of)) for data in sets]
-    place, names = output_folder("--output", folder), picture_names("saliency.png")
+    place, names = output_folder("--output", folder), picture_names(folders.HEAT_MAP)
     maps = maps if min(net.shape[1:]) > 1 else 0
 
     def batches() -> Iterator[list[NDArray[Any]]]:

@@ -9,6 +9,7 @@ from typing import Any
 from pycl_net.atomic import CHECKPOINT, numbered
 from pycl_net.checks import whole
 from pycl_net.data import ImagePreparation, Splits, folds
+from pycl_net.data.request import parse_size
 from pycl_net.errors import SettingError
 from pycl_net.formats import models
 from pycl_net.formats.model import Model
@@ -17,7 +18,7 @@ from pycl_net.recipes.defaults import complete
 from pycl_net.recipes.hub import find_model
 from pycl_net.recipes.measures import make_measurers
 from pycl_net.recipes.nets import make_net
-from pycl_net.recipes.notation import parse_augmentation, parse_indices, parse_schedule, parse_size
+from pycl_net.recipes.notation import parse_augmentation, parse_indices, parse_schedule
 from pycl_net.recipes.optimization import make_optimizer
 from pycl_net.recipes.outputs import output_paths
 from pycl_net.recipes.saving import Outputs
@@ -26,6 +27,7 @@ from pycl_net.recipes.sources import Given, Sets, load_sets
 from pycl_net.runtime.sharing import device_for
 from pycl_net.team import Team
 from pycl_net.training import Callback, History, Trainer, measure, recipe
+from pycl_net.training.callbacks import as_callbacks
 from pycl_net.training.checkpoints import USUAL_SECONDS, Checkpoints
 from pycl_net.training.measuring import by_name
 from pycl_net.visual import Report, TensorBoard
@@ -41,7 +43,7 @@ _NOT_IN_THE_TRAINER = dict.fromkeys(["netdef", "pretrained", "schedule"]) | {
 class Job:
     """Making one loads the data, completes the settings and refuses whatever cannot work.
 
-    `data` is a training set and a validation set or None, in place of the settings' files.
+    `data` is a training set, alone or with a validation set, in place of the settings' files.
     """
 
     def __init__(
@@ -63,7 +65,7 @@ class Job:
 
     def run(self, callbacks: Iterable[Callback] = ()) -> History:
         """Train. Each epoch is saved and logged before `callbacks` hear of it."""
-        callbacks = list(callbacks)
+        callbacks = as_callbacks(callbacks)
         if any(callback.measurers for callback in callbacks):
             raise SettingError(
                 "a Job's measurers come from its settings; use Trainer.fit for others"

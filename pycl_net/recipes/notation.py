@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any
 
-from pycl_net.checks import entry, pair
+from pycl_net.checks import entry
 from pycl_net.errors import SettingError
 from pycl_net.recipes.settings import option
 from pycl_net.training import Augmentation, schedules
@@ -43,14 +43,6 @@ def parse_shape(text: str) -> tuple[int, ...]:
     if not re.fullmatch(r"\d{1,9}(x\d{1,9}){0,2}", text, re.IGNORECASE):
         raise SettingError(f"--input {text}: give channels, height and width, as in 3x32x32")
     return tuple(map(int, text.lower().split("x")))
-
-
-def parse_size(given: str | int | tuple[int, int] | None) -> tuple[int, int] | None:
-    if isinstance(given, str):
-        if not (found := re.fullmatch(r"(\d{1,9})(?:\s*[x,]\s*(\d{1,9}))?", given.strip().lower())):
-            raise SettingError(f"--image-size {given}: give the height and width, as in 96x128")
-        given = int(found[1]), int(found[2] or found[1])
-    return None if given is None else pair("--image-size", given)
 
 
 def parse_indices(given: str | int | None) -> list[int] | None:

@@ -59,6 +59,6 @@ def picture_names(ending: str) -> Callable[[str], str]:
         stem = Path(stem).stem if pictures.has_image_suffix(stem) else stem
         seen[stem.casefold()] += 1
         count = seen[stem.casefold()]
-        return f"{stem}.{ending}" if count == 1 else f"{stem}~{count}.{ending}"
+        return f"{stem}{ending}" if count == 1 else f"{stem}~{count}{ending}"
 
     return name

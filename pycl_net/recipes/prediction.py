@@ -1,7 +1,7 @@
 """A net's predictions for the examples in some files."""
 
 import itertools
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -9,9 +9,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from pycl_net.atomic import as_path, replacing
+from pycl_net.atomic import Paths, as_path, as_paths, replacing
 from pycl_net.checks import whole
-from pycl_net.data import Dataset, load_dataset, pictures
+from pycl_net.data import Dataset, folders, load_dataset, pictures
 from pycl_net.data.images import read_images
 from pycl_net.data.readers import read_one
 from pycl_net.data.request import AnyPath, Request
@@ -65,10 +65,10 @@ def load_for(
     return load(model, device=device, input_shape=shape)
 
 
-def read_inputs(net: Net, paths: Iterable[AnyPath], **options: Any) -> Iterator[Dataset]:
+def read_inputs(net: Net, paths: Paths, **options: Any) -> Iterator[Dataset]:
     """Without labels, and prepared as the net's training set was. Runs of images make one set."""
     request = replace(Request(labels=False, like=net, on_demand=True), **options)
-    for are_images, run in itertools.groupby(map(as_path, paths), _is_image):
+    for are_images, run in itertools.groupby(as_paths(paths), _is_image):
         if are_images:
             yield read_images(list(map(str, run)), "the images", replace(request, labels=False))
             continue
@@ -83,7 +83,7 @@ def _is_image(path: Path) -> bool:
 
 
 def predict_files(
-    net: Net, paths: Iterable[AnyPath], *, views: str | None = None, **options: Any
+    net: Net, paths: Paths, *, views: str | None = None, **options: Any
 ) -> Predictions:
     """An example is called by its file, its `id` column or PATH:INDEX.
 
@@ -103,7 +103,7 @@ def predict_files(
 
 def detect_files(
     net: Net,
-    paths: Iterable[AnyPath],
+    paths: Paths,
     *,
     threshold: float = detection.THRESHOLD,
     overlap: float = detection.OVERLAP,
@@ -113,7 +113,7 @@ def detect_files(
     """`draw` is a folder for the images with their boxes."""
     folder, names = (
         None if draw is None else output_folder("--draw", draw),
-        picture_names("boxes.jpg"),
+        picture_names(folders.WITH_BOXES),
     )
     result = Detections(net.class_names, [], [])
     for data in read_inputs(net, paths, **options):

@@ -7,19 +7,18 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from pycl_net.atomic import as_path
-from pycl_net.data import Dataset, Preparation, Splits, conform, load_preset, split
+from pycl_net.data import Dataset, Preparation, Splits, conform, copies, load_preset, split
 from pycl_net.data.conforming import for_task
 from pycl_net.data.readers import finish, read_one, read_splits
 from pycl_net.data.request import DEFAULT_MEMORY, Budget, Request
 from pycl_net.data.splits import TooFewError
 from pycl_net.errors import DataError, SettingError
-from pycl_net.recipes.notation import parse_size
 from pycl_net.recipes.settings import Settings
 from pycl_net.team import Team
 
 logger = logging.getLogger("pycl_net")
 
-Given = tuple[Dataset, Dataset | None] | Splits
+Given = Dataset | tuple[Dataset, Dataset | None] | Splits
 _USUAL_FRACTION = 0.1
 
 
@@ -39,16 +38,27 @@ def load_sets(
     train = _ready(_first(train, settings.num_train), task, train)
     if task == "classify" and train.has_files and len(train.classes or ()) < 2:
         raise DataError(f"{train.name} has only one class; give a folder with one folder for each")
+    validate = [_ready(_first(each, settings.num_validate), task, train) for each in validate]
+    test = test and _ready(test, task, train)
+    for each in filter(None, [*validate, test]):
+        if shared := copies.count_shared(train, each):
+            logger.warning(
+                "%d of the %d examples of %s are in the training set too, and flatter its figures",
+                shared,
+                len(each),
+                each.name,
+            )
     if validate:
         settings.refuse("validate_fraction", "folds", because="with validation data; leave one out")
     elif settings.folds is None:
-        train, validate = _hold_out(settings, train)
+        train, held = _hold_out(settings, train)
+        validate = [_first(each, settings.num_validate) for each in held]
+        test = test and _ready(test, task, train)
     else:
         settings.refuse("validate_fraction", because="with --folds; give one of them")
     if not validate and settings.folds is None:
         settings.refuse("num_validate", "patience", because="without --validate; give that too")
-    validate = [_ready(_first(each, settings.num_validate), task, train) for each in validate]
-    return Sets(train, validate, test and _ready(test, task, train), task)
+    return Sets(train, validate, test, task)
 
 
 def _request(settings: Settings, team: Team, preparation: Preparation | None) -> Request:
@@ -58,7 +68,6 @@ def _request(settings: Settings, team: Team, preparation: Preparation | None) ->
     memory = DEFAULT_MEMORY if settings.memory is None else settings.memory
     converted: dict[str, Any] = {
         "labels": settings.labels or True,
-        "image_size": parse_size(settings.image_size),
         "budget": Budget(memory, len(team.neighbours(None)[1])),
     }
     return Request(**shared | converted, team=team, preparation=preparation)
@@ -81,7 +90,7 @@ def _load(
             else given
         )
     if given is not None:
-        train, validate, test = Splits(*given)
+        train, validate, test = Splits(given) if isinstance(given, Dataset) else Splits(*given)
         train = finish(train, request) if train.origin is None else train
         matching = replace(request, like=train)
         validate, test = (

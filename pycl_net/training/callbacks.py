@@ -1,9 +1,10 @@
 """What `fit` tells its caller."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 from pycl_net import markup
+from pycl_net.checks import instance
 from pycl_net.layers import Score
 from pycl_net.training.measurers import Measurer
 
@@ -37,3 +38,8 @@ class Callback:
 
     def on_finish(self) -> None:
         """The net holds the weights that it will keep."""
+
+
+def as_callbacks(given: Callback | Iterable[Callback]) -> list[Callback]:
+    listed = given if isinstance(given, Iterable) else [given]
+    return [instance("a callback", x, Callback, "a subclass of pycl_net.Callback") for x in listed]

@@ -20,7 +20,7 @@ from pycl_net.net import Net, matching
 from pycl_net.team import Team
 from pycl_net.training import recipe
 from pycl_net.training.augmentation import Augmentation
-from pycl_net.training.callbacks import Callback, History
+from pycl_net.training.callbacks import Callback, History, as_callbacks
 from pycl_net.training.checkpoints import USUAL_SECONDS, Checkpoints
 from pycl_net.training.fitting import STEPS_AHEAD, Fit
 from pycl_net.training.gradients import Gradients
@@ -179,7 +179,7 @@ class Trainer:
         With `patience`, stop after that many epochs without a lower validation loss, and leave the
         best epoch's weights in the net. With `start`, skip the epochs and batches that it has done.
         """
-        callbacks = list(callbacks)
+        callbacks = as_callbacks(callbacks)
         measurers = as_measurers([*measurers, *(x for each in callbacks for x in each.measurers)])
         given = by_name(validate, [x.data for x in measurers if x.data is not train])
         if patience is not None and whole("patience", patience) and not given:

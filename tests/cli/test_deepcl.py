@@ -1,5 +1,6 @@
 """The commands with DeepCL's options."""
 
+import gzip
 import io
 import itertools
 import re
@@ -205,6 +206,10 @@ def test_prediction_from_files_and_standard_input(train, run):
     assert len(table(cut)) == 29
     assert "into image 29" in cut.stderr
     assert len(run("pycl-predict", "weights.dat", "b-images-idx3-ubyte").stdout.splitlines()) == 31
+    plain = Path("b-images-idx3-ubyte")
+    Path(f"{plain}.gz").write_bytes(gzip.compress(plain.read_bytes()))
+    plain.unlink()
+    assert table(run("pycl-predict", INPUT)).shape == expected.shape
 
 
 @pytest.mark.parametrize(

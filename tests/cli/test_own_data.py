@@ -112,7 +112,8 @@ def table():
 
 
 def test_a_table_from_training_to_prediction(call, table):
-    call("pycl-train --train sales.csv --target price --group agent --seed 0 --report run.html")
+    given = "--target price --group agent --epochs 100 --seed 0 --report run.html"
+    call(f"pycl-train --train sales.csv {given}")
     assert "Predicted against true price" in Path("run.html").read_text()
     Path("new.csv").write_text("Town;Size\nlima;100,5\nOSLO;50\n")
     call("pycl-net convert model.safetensors model.onnx")
@@ -122,6 +123,9 @@ def test_a_table_from_training_to_prediction(call, table):
         ]
         np.testing.assert_allclose(values, [[200_500], [50_000]], rtol=0.05)
     assert "mae" in call("pycl-net evaluate model.safetensors sales.csv").stdout
+    assert (
+        "an input" in call("pycl-net evaluate model.onnx sales.csv --outputs sales.csv", 2).stderr
+    )
     assert "both" in call("pycl-train --train sales.csv --target price --log sales.csv", 2).stderr
 
 
@@ -154,6 +158,7 @@ def test_likely_slips_are_pointed_out(call):
     first, second = call(command).stderr, call(command).stderr
     assert "3 outputs for 2 classes" in first
     assert "--validate is the training set" in first
+    assert "16 of the 16 examples of photos are in the training set" in first
     assert "starts afresh" in first
     assert "All its epochs are done" in second
 

@@ -72,7 +72,7 @@ def test_only_a_whole_folder_name_is_exchanged():
 
 def test_a_description_names_the_sets():
     files = {f"{part}/labels/a.txt": YOLO for part in ("train", "valid")}
-    files["data.yaml"] = "train: ../train/images\nval: valid/images\nnames: [no, 10]"
+    files["data.yaml"] = "train: ../train/images\nval: valid/images\ntest: absent\nnames: [no, 10]"
     load(files, ["train/images/a.jpg", "valid/images/a.jpg"], "train")
     train, validate, _ = pn.load_splits("data.yaml")
     assert train.classes == validate.classes == ("no", "10")

@@ -152,29 +152,3 @@ def test_any_object_with_a_length_and_an_index(device):
     seen.clear()
     pn.Trainer(net, pn.SGD(0), 4).fit(data, epochs=2)
     assert sorted(seen[:6]) == sorted(seen[6:]) == list(range(6))
-
-
-@given(st.lists(st.integers(2, 40), min_size=1, max_size=6), st.floats(0.05, 0.5))
-def test_a_split_is_stratified_and_keeps_every_class(sizes, fraction):
-    y = np.repeat(np.arange(len(sizes)), sizes)
-    train, validate = pn.split(pn.Dataset(np.arange(len(y))[:, None], y), fraction)
-    assert sorted([*train.x.ravel(), *validate.x.ravel()]) == list(range(len(y)))
-    assert len(set(train.y)) == len(sizes)
-    assert (
-        np.abs(np.bincount(validate.y, minlength=len(sizes)) - fraction * np.array(sizes)).max()
-        < 1.6
-    )
-
-
-@given(
-    st.lists(st.tuples(st.integers(0, 9), st.integers(0, 2)), min_size=3, max_size=60),
-    st.integers(2, 3),
-)
-def test_folds_validate_each_example_once_and_never_part_a_group(rows, count):
-    groups, y = np.array([(0, 0), (1, 0), (2, 0), *rows]).T
-    data = pn.Dataset(np.arange(len(y))[:, None], y, groups=groups)
-    pairs = list(pn.folds(data, count))
-    assert sorted(np.concatenate([each.x.ravel() for _, each in pairs])) == list(range(len(y)))
-    for train, validate in pairs:
-        assert not set(train.groups) & set(validate.groups)
-        assert len(train) + len(validate) == len(y)

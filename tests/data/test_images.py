@@ -75,6 +75,44 @@ def test_a_parent_holds_the_sets_but_a_train_can_be_a_class():
     assert pn.load_dataset("v").classes == ("bus", "train")
 
 
+@pytest.mark.parametrize(
+    ("first", "second"),
+    [
+        ("seg_train/seg_train", "seg_test/seg_test"),
+        ("training_set", "test_set"),
+        ("TrainSet", "TestSet"),
+    ],
+)
+def test_the_sets_may_have_longer_names(first, second):
+    folder(*(f"p/{part}/{name}/1.png" for part in (first, second) for name in "ab"))
+    train, _, test = pn.load_splits("p")
+    assert train.classes == test.classes == ("a", "b")
+    assert (train.inputs()[0], test.inputs()[0]) == (f"p/{first}/a/1.png", f"p/{second}/a/1.png")
+
+
+def test_classes_may_have_a_sets_word_in_their_names():
+    folder("p/freight_train/1.png", "p/test_tube/1.png", "p/toy_train/1.png")
+    assert pn.load_dataset("p").classes == ("freight_train", "test_tube", "toy_train")
+
+
+@pytest.mark.parametrize(
+    ("paths", "message"),
+    [
+        (["cat", "dog", "holdout/cat", "holdout/Dog"], "holdout has folders named after"),
+        (["train1/a", "test1/a", "train2/a", "test2/a"], "several sets to train on"),
+    ],
+)
+def test_a_set_is_not_taken_for_a_class(paths, message):
+    folder(*(f"p/{path}/1.png" for path in paths))
+    with pytest.raises(pn.DataError, match=message):
+        pn.load_dataset("p")
+
+
+def test_a_class_may_be_spelled_in_several_ways_but_letters_stay_apart():
+    folder("p/Cat/1.png", "p/cat /2.png", "p/a/1.png", "p/A/1.png", "p/A/1.boxes.jpg")
+    assert sorted(names(pn.load_dataset("p", image_size="4x4"))) == ["A", "Cat", "Cat", "a"]
+
+
 def test_a_test_folder_without_labels_is_left_alone(caplog):
     folder("p/train/a/1.png", "p/train/b/1.png", "p/test/1.png")
     assert pn.load_splits("p").test is None

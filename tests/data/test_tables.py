@@ -23,6 +23,12 @@ def text(rows=ROWS, separator=",", cell=str, ending="\n"):
     return "".join(separator.join(map(cell, row)) + ending for row in rows)
 
 
+def numbered(usual, other=None):
+    """A hundred rows, with their numbers filled in. Every third has the other form."""
+    forms = (usual if n % 3 else other or usual for n in range(100))
+    return "size,price\n" + "".join(form.format(n) + "\n" for n, form in enumerate(forms))
+
+
 @pytest.fixture(autouse=True)
 def here(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
@@ -63,6 +69,8 @@ VARIANTS = {
     "no header": text(ROWS[1:]),
     "header again": text([*ROWS[:3], ROWS[0], *ROWS[3:]]),
     "total": text() + ",Total,11,56\n",
+    "unlabelled sum": text() + ",,,56\n",
+    "sums in another language": text() + "1371.25,Summe,2.75,56\n",
     "row numbers": text([[str(n or ""), *row] for n, row in enumerate(ROWS)]),
 }
 
@@ -90,6 +98,13 @@ def test_an_untidy_table_gives_what_the_clean_one_does(name):
             "line 18, column size: '12 m2'.*--categorical",
         ),
         (text([ROWS[0], ["m2", "", "", "EUR"], *ROWS[1:]]), "line 2, column price: 'EUR'"),
+        (text().replace("Oslo", '"', 2), "line 2, column town.*stray quot"),
+        ('[{"size": 1, "price": 2}]', "not in a known format"),
+        (numbered("{0},{0}.5", "{0},on request"), "line 2, column price: 'on request'"),
+        (numbered("{0},{0}k"), "line 2, column price: '0k'"),
+        (numbered("{0},item {0}"), "most rows have a price of their own"),
+        (numbered("{0}.5,1", "ask,1"), "line 2, column size: 'ask'.*--categorical"),
+        (numbered("{0}.5 m2,1"), "line 2, column size: '0.5 m2'.*--categorical"),
         (text() + "1e99,Oslo,2,3\n", "line 6, column size"),
         (text().replace("price", "cost"), "no column 'price'.*size, town, rooms, cost"),
         (text().replace("rooms", "SIZE").replace("size", "SIZE"), "2 columns called 'SIZE'"),
@@ -99,6 +114,35 @@ def test_an_untidy_table_gives_what_the_clean_one_does(name):
 def test_what_is_wrong_or_ambiguous_is_named(content, message):
     with pytest.raises(pn.DataError, match=message):
         load(content, target="price")
+
+
+@pytest.mark.parametrize("header", ["", "0,1,2,3\n"])
+def test_a_negative_index_counts_from_the_end_where_columns_are_called_by_numbers(header):
+    data = load(header + text(ROWS[1:]), target="-1", ignore="-3")
+    assert (features(data), data.y.tolist()) == ([[row[0], row[4]] for row in X], Y)
+
+
+def test_real_last_rows_and_cells_of_several_lines_stay():
+    assert len(load("a,y\n1,2\n1,3\n1,5\n1,7\n4,9\n")) == 5
+    notes = '"a, b, c\nd, e, f\ng",1,2\n"one\ntwo",3,4\nplain,5,6\n'
+    assert load("note,a,y\n" + notes).y.ravel().tolist() == [2, 4, 6]
+
+
+def test_unknown_among_numbers_is_a_gap():
+    (column,) = load(numbered("unknown,1", "{0}.5,1"), target="price").preparation.columns
+    assert (column.kind, column.flagged, column.fill) == ("number", True, 50)
+
+
+def test_unknown_beside_a_few_numbers_is_a_class():
+    data = load("a,y\n" + "1,0\n2,1\n3,unknown\n4,NA\n" * 3)
+    assert (data.classes, len(data)) == (("0", "1", "unknown"), 9)
+
+
+def test_a_category_is_the_same_as_pandas_writes_it():
+    train = load("zip,new,y\n75001,True,1.5\n69002,False,2.5\n", categorical="zip")
+    assert features(load("zip,new,y\n75001.0,1,1.5\n69002.0,0,2.5\n", like=train)) == features(
+        train
+    )
 
 
 def test_options_settle_it():

@@ -23,6 +23,13 @@ def test_balanced_weights_make_the_classes_count_alike(job):
     assert loss.class_weights == pytest.approx((64 / 96, 1, 2, 1))
 
 
+def test_a_training_set_may_be_given_alone_but_not_as_a_path(tmp_path):
+    data = pn.Dataset(X, X.argmax(1))
+    assert len(Job(Settings(output=tmp_path / "model"), data).train) == len(X)
+    with pytest.raises(pn.SettingError, match="a path is needed"):
+        Job(Settings(output=tmp_path / "model", train=data))
+
+
 def test_whole_numbers_can_be_regressed(job):
     loss = job([10, 30] * 64, task="regress", loss="huber", huber_delta=2).net.loss
     assert loss == pn.Huber(2, centre=(20,), spread=(10,))

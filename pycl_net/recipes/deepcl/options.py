@@ -4,8 +4,10 @@ import dataclasses
 import difflib
 from collections.abc import Iterable
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any, TypeVar
 
+from pycl_net.atomic import as_path
 from pycl_net.checks import entry, real, settle, whole
 from pycl_net.data.presets import DEEPCL_FILES
 from pycl_net.errors import SettingError
@@ -122,3 +124,10 @@ def parse_options(kind: type[Options], arguments: Iterable[str]) -> Options:
             wanted = "a whole number" if isinstance(known[key], int) else "a number"
             raise SettingError(f"{argument}: {key} must be {wanted}") from None
     return kind(**given)
+
+
+def data_file(name: str) -> Path:
+    """NAME.gz stands in for a missing NAME."""
+    path = as_path(name)
+    zipped = Path(f"{path}.gz")
+    return zipped if zipped.exists() and not path.exists() else path

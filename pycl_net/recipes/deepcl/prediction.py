@@ -14,7 +14,7 @@ from pycl_net.data import Dataset, load_dataset
 from pycl_net.errors import DataError, SettingError
 from pycl_net.formats import models
 from pycl_net.net import Net, load
-from pycl_net.recipes.deepcl.options import PredictOptions
+from pycl_net.recipes.deepcl.options import PredictOptions, data_file
 from pycl_net.recipes.outputs import checked_output
 
 _HEADER = struct.Struct("<3i")
@@ -64,7 +64,7 @@ def _layer(net: Net, options: PredictOptions) -> int | None:
 
 
 def _from_file(options: PredictOptions) -> tuple[tuple[int, ...], Batches]:
-    data = load_dataset(options.inputfile, labels=False, on_demand=True)
+    data = load_dataset(data_file(options.inputfile), labels=False, on_demand=True)
     data.check_finite()
     # Nobody waits for a single answer here, so the batches need not be small.
     size = 128 * min(8, max(1, _VALUES_AT_ONCE // 128 // math.prod(data.shape)))

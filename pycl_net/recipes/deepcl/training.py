@@ -7,7 +7,7 @@ from contextlib import nullcontext
 from dataclasses import replace
 from pathlib import Path
 
-from pycl_net.atomic import as_path, exclusively
+from pycl_net.atomic import exclusively
 from pycl_net.checks import reals
 from pycl_net.data import Dataset, load_dataset
 from pycl_net.errors import SettingError
@@ -16,7 +16,7 @@ from pycl_net.formats.model import Position
 from pycl_net.layers import Input, Normalization, Score
 from pycl_net.net import Net
 from pycl_net.recipes.deepcl.native import native_settings
-from pycl_net.recipes.deepcl.options import TrainOptions, defaults
+from pycl_net.recipes.deepcl.options import TrainOptions, data_file, defaults
 from pycl_net.recipes.deepcl.updaters import UPDATERS
 from pycl_net.recipes.deepcl.weights_file import WeightsFile
 from pycl_net.training import Callback, Epoch, Trainer, schedules
@@ -65,9 +65,7 @@ class Training(Callback):
         self.trainer = self._make_trainer()
 
     def _locate(self, file: str) -> Path:
-        path = as_path(f"{self.options.datadir}/{file}" if self.options.datadir else file)
-        zipped = Path(f"{path}.gz")
-        return zipped if zipped.exists() and not path.exists() else path
+        return data_file(f"{self.options.datadir}/{file}" if self.options.datadir else file)
 
     def _load(self, path: Path, count: int) -> Dataset:
         data = load_dataset(path, on_demand=True if self.options.loadondemand else None)

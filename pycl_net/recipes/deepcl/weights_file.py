@@ -22,7 +22,10 @@ class WeightsFile:
 
     def load(self, layers: list[Layer], members: int) -> Model | None:
         """What it holds, if it is wanted. `layers` are those of a fresh start."""
-        if not (self._options.loadweights and self.path.exists()):
+        if not self._options.loadweights:
+            return None
+        if not self.path.exists():
+            logger.info("There is no %s to load, so training starts afresh", self.path)
             return None
         stack = Stack(layers)
         if deepcl_weights.recognises(self.path):
