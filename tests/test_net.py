@@ -146,3 +146,13 @@ def test_one_path_stands_for_a_list_of_one(device, tmp_path):
     np.save(path := str(tmp_path / "x.npy"), np.zeros((2, 2, 5, 6)))
     net = make_net(device, stack((2, 5, 6), "3n"))
     assert predict_files(net, path).inputs == [f"{path}:0", f"{path}:1"]
+
+
+def test_pixels_of_another_range_are_pointed_out(device, caplog):
+    pixels = np.random.default_rng(0).integers(0, 256, (4, 1, 3, 3), np.uint8)
+    for trained in pixels, pixels / 255:
+        layers = [pn.Input(1, 3, 3), pn.Normalization.fit(trained), pn.Dense(2)]
+        for given in pixels, pixels / 255:
+            caplog.clear()
+            pn.Net(layers, device=device).predict(pn.Dataset(given))
+            assert ("by 255" in caplog.text) == (given.dtype != trained.dtype)

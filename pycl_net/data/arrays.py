@@ -55,7 +55,7 @@ def as_targets(y: ArrayLike) -> NDArray[Any]:
 def _as_real(values: ArrayLike, what: str) -> NDArray[Any]:
     try:
         array = np.asarray(values)
-    except (TypeError, ValueError) as error:
+    except (TypeError, ValueError, RuntimeError) as error:
         raise DataError(
             f"the {what} do not form one array; give numbers, with the same shape for every "
             f"example ({error})"

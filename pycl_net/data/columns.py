@@ -2,7 +2,6 @@
 
 import logging
 import re
-import zlib
 from collections.abc import Sequence
 from typing import Any
 
@@ -106,7 +105,7 @@ def fingerprints(
     def values(column: Column, place: int) -> NDArray[Any]:
         if column.kind == "text":
             codes, words = sheet.words(place)
-            return np.array([zlib.crc32(naming.value(x).encode()) for x in words], float)[codes]
+            return copies.of_words(words)[codes]
         dated = column.kind == "date"
         return sheet.dates(place, column.order).days if dated else sheet.numbers(place)[0]
 

@@ -1,5 +1,6 @@
 """Make a set match a net or a training set: the same preparation, classes and kind of target."""
 
+import re
 from typing import Any
 
 import numpy as np
@@ -18,7 +19,9 @@ def conform(data: Dataset, like: Trained) -> Dataset:
     if data.y is None:
         return data
     data = for_task(data, like.task, like.classes)
-    if not like.classes or not data.named or data.classes == like.classes:
+    numerals = data.by_value and all(re.fullmatch(r"-?[0-9]+", x) for x in like.classes or ())
+    comparable = data.named or (numerals and data.has_labels)
+    if not like.classes or not comparable or data.classes == like.classes:
         return data
     return _renumbered(data, like.classes)
 
@@ -29,7 +32,8 @@ def for_task(data: Dataset, task: str | None, classes: tuple[str, ...] | None = 
     if task is not None and (task == "detect") != (data.task == "detect"):
         have, need = ("no boxes", "them") if task == "detect" else ("boxes", "a detector")
         raise DataError(f"{data.name} has {have}, and that needs {need}; check the data and --task")
-    if task == "classify" and data.task == "regress" and y[0].size == 1:
+    counted = data.by_value and y.ndim == 1 and y.dtype.kind == "f" and not (y % 1).any()
+    if task == "classify" and (counted or (data.task == "regress" and y[0].size == 1)):
         labels, found = as_classes(y.ravel())
         return data.relabelled(labels, classes=found, task=task)
     if task in (None, "classify", "detect") or not data.has_labels:

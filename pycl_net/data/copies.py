@@ -1,11 +1,13 @@
 """Find the examples that are copies of one another, by 64-bit fingerprints of their content."""
 
+import zlib
 from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from pycl_net.data import naming
 from pycl_net.data.dataset import Dataset
 
 Prints = NDArray[np.uint64]
@@ -19,6 +21,13 @@ def scrambled(values: NDArray[Any]) -> Prints:
         bits ^= bits >> np.uint64(shift)
         bits *= np.uint64(factor)
     return bits
+
+
+def of_words(words: Iterable[object]) -> NDArray[np.float64]:
+    """However each is spelled."""
+    return np.array(
+        [zlib.crc32(naming.value(str(x)).encode(errors="replace")) for x in words], float
+    )
 
 
 def of_rows(columns: Iterable[NDArray[Any]]) -> Prints:
@@ -38,18 +47,20 @@ def fingerprints(data: Dataset) -> Prints | None:
 def originals(prints: Prints, *sets: Dataset) -> NDArray[np.intp]:
     """For the examples of these sets, end to end, the place of the first that is the same.
 
-    A table with few columns repeats itself by nature, and so do examples whose targets differ.
+    A table with few columns repeats itself by nature, as do rows whose targets differ.
     """
     own = np.arange(len(prints))
     _, firsts, kinds = np.unique(prints, return_index=True, return_inverse=True)
-    if not sets[0].has_files and len(firsts) <= max(_FEW_ROWS, len(prints) / 10):
+    first: NDArray[np.intp] = firsts[kinds]
+    if sets[0].has_files:
+        return first
+    if len(firsts) <= max(_FEW_ROWS, len(prints) / 10):
         return own
-    first = firsts[kinds]
-    if sets[0].y is not None and sets[0].task != "detect":
-        y = np.concatenate([data.targets().reshape(len(data), -1) for data in sets])
-        differing = np.bincount(kinds, (y != y[first]).any(1)) > 0
-        return np.where(differing[kinds], own, first)
-    return np.asarray(first)
+    if sets[0].y is None:
+        return first
+    y = np.concatenate([data.targets().reshape(len(data), -1) for data in sets])
+    differing = np.bincount(kinds, (y != y[first]).any(1)) > 0
+    return np.where(differing[kinds], own, first)
 
 
 def count_shared(train: Dataset, other: Dataset) -> int:

@@ -49,6 +49,8 @@ class Dataset:
             (examples, outputs), or each example's `boxes`.
         classes: The names given; else, for labels, the numbers up to the largest; else None.
         named: Whether the names were given.
+        by_value: Whether a label with no name stands for the class that is called by its number,
+            where classes are, and not for the class in that place.
         groups: For each example, something that it shares with those it must not be parted from.
         task: What the targets are for, if their file says so.
         places: Each example's file, or its row in the one file.
@@ -70,8 +72,11 @@ class Dataset:
         self.name = name or "the data set"
         self.origin: Origin | None = None
         self.places: NDArray[Any] | None = None
+        self.by_value = False
         self.ids: NDArray[Any] | None = None
         self.groups = None if groups is None else np.asarray(groups)
+        if self.groups is not None and self.groups.dtype == object:
+            self.groups = self.groups.astype(str)  # so that they can be sorted
         try:
             if is_indexed(x):
                 x, labels = from_indexed(x, whole("workers", workers, 0))

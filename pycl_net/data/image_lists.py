@@ -8,7 +8,7 @@ from pycl_net.data import annotations, folders, pictures
 from pycl_net.data.dataset import Dataset
 from pycl_net.data.images import labelled, read_images
 from pycl_net.data.request import TABLE_OPTIONS, Request
-from pycl_net.data.sheet_targets import read_targets, usual_column
+from pycl_net.data.sheet_targets import Targets, read_targets, usual_column
 from pycl_net.data.sheets import Sheet
 from pycl_net.data.tables import read_groups
 from pycl_net.errors import UnlabelledError
@@ -42,9 +42,19 @@ def read_list(sheet: Sheet, column: int, request: Request) -> Dataset:
     group = group or ([] if named is None else [named])
     taken = {column, *group, *sheet.select(request.ignore, "--ignore")}
     found = read_targets(sheet, _target_columns(sheet, taken, request), request.task)
+    found = _by_image(found, files) if found.task == "multilabel" else found
     images = read_images([files[row] for row in found.rows], str(sheet.path), request)
     groups = read_groups(sheet, group, found.rows)
     return labelled(images, found.y, classes=found.classes, task=found.task, groups=groups)
+
+
+def _by_image(found: Targets, files: list[str]) -> Targets:
+    """A list may have a row for each of an image's labels."""
+    firsts: dict[str, int] = {}
+    owners = [firsts.setdefault(files[row], place) for place, row in enumerate(found.rows.tolist())]
+    y, kept = found.y.copy(), list(firsts.values())
+    np.maximum.at(y, owners, found.y)
+    return found._replace(rows=found.rows[kept], y=y[kept])
 
 
 def _target_columns(sheet: Sheet, taken: set[int], request: Request) -> list[int]:

@@ -49,7 +49,8 @@ def have_units(cells: Iterable[str]) -> bool:
     """Whether all are numbers before one of a few short endings, as in 120k or 38.5 m2."""
     found = [re.fullmatch(r"(.*[0-9]) ?((?:[^\W\d]|°)[^\d\s]{0,5}[23]?)", x) for x in cells]
     endings = {each[2].lower() if each and looks_numeric(each[1]) else "" for each in found}
-    return "" not in endings and len(endings) <= _FEW_UNITS
+    # Seats and flats have the first letters.
+    return endings.isdisjoint(["", *"abcdef"]) and len(endings) <= _FEW_UNITS
 
 
 def evident_mark(cells: Iterable[str]) -> str | None:

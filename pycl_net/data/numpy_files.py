@@ -154,7 +154,7 @@ def _from_member(archive: zipfile.ZipFile, name: str, path: Path, room: int | No
 
 
 def _label_path(path: Path, request: Request) -> Path:
-    if request.label_file is not None and request.like is None:
+    if request.label_file is not None:
         return as_path(request.label_file)
     word = re.compile(rf"(?<![a-z])({'|'.join(_EXAMPLES)})(?![a-z])", re.IGNORECASE)
     wanted = {word.sub(other, path.name, 1).lower() for other in _LABELS} - {path.name.lower()}
@@ -180,7 +180,7 @@ def _dataset(x: Examples, y: NDArray[Any] | None, name: str) -> Dataset:
         y, classes = naming.numbered(texts.tolist())
     elif y is not None and y.ndim == 1 and y.dtype.kind == "i" and y.min() < 0:
         y, classes = as_classes(y)
-    return Dataset(x, y, classes=classes, name=name)
+    return Dataset(x, y, classes=classes, name=name).changed(by_value=True)
 
 
 def _channels_first(x: Examples) -> Examples:

@@ -16,10 +16,12 @@ from pycl_net.data import (
     image_lists,
     images,
     kgsgo,
+    listing,
     manifest,
     norb,
     numpy_files,
     pictures,
+    set_folders,
     sheet_targets,
     sheets,
     tables,
@@ -148,7 +150,7 @@ def _parts(path: Path, request: Request) -> dict[str, Load]:
             for role, paths in batches.items()
         }
     if is_folder:
-        return {role: partial(_read, part) for role, part in folders.parts(path).items()}
+        return {role: partial(_read, part) for role, part in set_folders.find(path).items()}
     if annotations.is_description(path):
 
         def described(part: Path, request: Request) -> Dataset:
@@ -171,7 +173,7 @@ def _read(path: Path, request: Request) -> Dataset:
     if path.is_dir():
         request.refuse((*SHEET_OPTIONS, *TABLE_OPTIONS), f"the folder {path}")
         if request.task == "detect" and request.labels:
-            return annotations.read(folders.some_image_files(path), path, request)
+            return annotations.read(listing.some_image_files(path), path, request)
         return folders.read(path, request)
     if not (start := _start(path)):
         raise DataError(f"{path} is empty; {COPY_AGAIN}")

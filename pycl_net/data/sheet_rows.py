@@ -12,7 +12,7 @@ from pycl_net.data import numerals
 from pycl_net.errors import DataError
 
 _TOTALS = r"(?i)(grand )?(totals?|sum|average|mean):?"
-_FEWEST_SUMMED, _FEWEST_SEPARATORS = 4, 3
+_FEWEST_SUMMED, _FEWEST_SEPARATORS, _FEW_ROWS = 4, 3, 20
 
 
 def _filled(column: Any) -> NDArray[np.bool_]:
@@ -32,8 +32,8 @@ def without_empty_rows(columns: list[Any]) -> list[Any]:
     return [column.filter(filled) for column in columns]
 
 
-def ends_in_total(columns: list[Any], numbers: Callable[[int], NDArray[np.float64]]) -> bool:
-    """By its label, or else by its numbers: each a sum or a mean, and at least one a sum."""
+def ends_in_total(columns: list[Any], numbers: Callable[[int], NDArray[np.float64]] | None) -> bool:
+    """By its label, or else by its `numbers`: each a sum or a mean, and at least one a sum."""
     cells = {n: cell for n, column in enumerate(columns) if (cell := column[-1].as_py())}
     words = [n for n, cell in cells.items() if not numerals.looks_numeric(cell)]
 
@@ -42,6 +42,10 @@ def ends_in_total(columns: list[Any], numbers: Callable[[int], NDArray[np.float6
 
     if any(n < 2 and re.fullmatch(_TOTALS, cells[n]) and is_label(n) for n in words):
         return True
+    # In a short table, a full row of numbers may add up by chance.
+    is_plain = len(cells) == len(columns) and not words
+    if numbers is None or (is_plain and len(columns[0]) <= _FEW_ROWS):
+        return False
     try:
         return (
             len(words) <= 1
@@ -74,8 +78,9 @@ def swallowing(columns: list[Any], separator: str, width: int) -> tuple[int, int
         if not (np.frombuffer(column.buffers()[2] or b"", np.uint8) == ord("\n")).any():
             continue
         breaks, separators = (pc.count_substring(column, x).to_numpy() for x in ("\n", separator))
-        # Where some cells are real text of several lines, the others are too.
+        # Where some cells are real text of several lines, or many are alike, the others are too.
         fit = (separators == breaks * (width - 1))[breaks > 0].all()
+        fit &= np.count_nonzero(breaks) <= max(2, len(column) / _FEW_ROWS)
         if fit and (suspect := (breaks > 0) & (separators >= _FEWEST_SEPARATORS)).any():
             return int(suspect.argmax()), place
     return None

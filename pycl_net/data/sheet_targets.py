@@ -55,17 +55,19 @@ def read_targets(sheet: Sheet, columns: list[int], task: str | None) -> Targets:
 
 def _holds_text(sheet: Sheet, column: int, task: str | None) -> bool:
     values, text = sheet.numbers(column)
-    # Beside a few numbers, a word such as none or unknown is a class, and no gap.
-    few = not text.any() and np.isnan(values).any() and len(np.unique(values)) <= _FEW_CLASSES
-    if few and any(map(str.isalpha, sheet.words(column)[1])):
-        return True
+    # Beside a few whole numbers, a word such as none or unknown is a class, unless it is rare.
+    if not text.any() and np.isnan(values).any() and len(np.unique(values)) <= _FEW_CLASSES:
+        codes, words = sheet.words(column)
+        spelled = np.array([word.isalpha() for word in words])[codes].sum()
+        if spelled > 2 and not np.nan_to_num(values % 1).any():
+            return True
     return bool(text.any()) if task else sheet.is_text(column)
 
 
 def _from_words(sheet: Sheet, column: int, task: str) -> Targets:
     codes, words = sheet.words(column)
     if task == "multilabel":
-        lists = [[x.strip() for x in re.split("[|;,]", word) if x.strip()] for word in words]
+        lists = _label_lists(words)
         spellings = {naming.folded(name): name for each in lists[::-1] for name in each}
         classes = tuple(sorted(spellings.values(), key=naming.natural))
         places = {naming.folded(name): number for number, name in enumerate(classes)}
@@ -77,6 +79,20 @@ def _from_words(sheet: Sheet, column: int, task: str) -> Targets:
     labels = naming.find_all(words, classes)[codes]
     rows = np.flatnonzero(labels >= 0)
     return Targets(rows, labels[rows], classes, task)
+
+
+def _label_lists(cells: list[str]) -> list[list[str]]:
+    """As in red|big, or in ['red', 'big'] as pandas writes a list; or between spaces."""
+
+    def split(cell: str, separators: str) -> list[str]:
+        is_listed = cell.startswith("[") and cell.endswith("]")
+        names = re.split(separators, cell[1:-1] if is_listed else cell)
+        return list(filter(None, (x.strip(" '\"" if is_listed else None) for x in names)))
+
+    lists, spaced = ([split(cell, x) for cell in cells] for x in ("[|;,]", " "))
+    # Spaces part labels if nothing else does, and the words recur.
+    recur = len({name for each in spaced for name in each}) < len(cells)
+    return spaced if recur and max(map(len, lists)) <= 1 else lists
 
 
 def _from_numbers(sheet: Sheet, columns: list[int], task: str | None) -> Targets:

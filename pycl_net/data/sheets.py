@@ -126,7 +126,8 @@ class Sheet:
         """Not if it holds numbers with a mistake: a word or two, a remark or a unit."""
         values, text = self.numbers(column)
         if not (words := int(text.sum())):
-            return False
+            # Only among numbers are words such as none and unknown gaps.
+            return bool(np.isnan(values).all()) and any(map(str.isalpha, self.words(column)[1]))
         numbers = values[np.isfinite(values)]
         if words <= 2:
             return words >= len(numbers)
@@ -194,7 +195,9 @@ class Sheet:
 
     def _drop_total(self) -> None:
         """A last row that sums up the others is no example."""
-        if sheet_rows.ends_in_total(self.columns, lambda n: self.numbers(n)[0]):
+        # A prediction too many does no harm, and one too few does.
+        numbers = (lambda n: self.numbers(n)[0]) if self._request.labels else None
+        if sheet_rows.ends_in_total(self.columns, numbers):
             logger.info("%s: the last row is a total, and is left out", self.path)
             self.columns = [each[:-1] for each in self.columns]
             self._numbers = {n: (x[:-1], text[:-1]) for n, (x, text) in self._numbers.items()}

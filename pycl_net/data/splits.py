@@ -76,14 +76,15 @@ def _apart(data: Dataset, held: NDArray[np.bool_]) -> tuple[Dataset, Dataset]:
 
 def _units(data: Dataset, *, last_above: float) -> _Units:
     """Any that is larger than `last_above` comes at the end of its class."""
-    prints, together = copies.fingerprints(data), data.groups
-    if prints is None:
-        prints = np.arange(len(data), dtype=np.uint64)
-    elif together is None:
-        together = copies.originals(prints, data)
-    names = prints if together is None else together
-    _, firsts, units = np.unique(names, return_index=True, return_inverse=True)
-    sizes, lots = np.bincount(units), _lots(prints[firsts])
+    if data.groups is not None:
+        names, units = np.unique(data.groups, return_inverse=True)
+        prints = copies.of_rows([copies.of_words(names.tolist())])
+    elif (found := copies.fingerprints(data)) is not None:
+        firsts, units = np.unique(copies.originals(found, data), return_inverse=True)
+        prints = found[firsts]
+    else:
+        units, prints = np.arange(len(data)), np.arange(len(data), dtype=np.uint64)
+    sizes, lots = np.bincount(units), _lots(prints)
 
     labels = data.targets() if data.has_labels else np.zeros(len(data), np.intp)
     # A group counts for the rarest class in it.

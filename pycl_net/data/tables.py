@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from pycl_net.data import columns, naming
+from pycl_net.data import columns, copies, naming
 from pycl_net.data.dataset import Dataset
 from pycl_net.data.loader import in_memory
 from pycl_net.data.on_demand import Examples, OnDemand, Rows
@@ -66,8 +66,8 @@ def read_groups(sheet: Sheet, chosen: list[int], rows: Rows) -> NDArray[Any] | N
         numbers, words = sheet.words(column)
         if "" in words and (empty := numbers[rows] == words.index("")).any():
             raise sheet.error(int(rows[empty.argmax()]), column, "names no group; fill it in")
-        codes.append(numbers[rows])
-    return np.unique(codes, axis=1, return_inverse=True)[1].ravel()
+        codes.append(copies.of_words(words)[numbers[rows]])
+    return copies.of_rows(codes)
 
 
 def _locate(

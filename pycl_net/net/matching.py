@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import logging
 from os import PathLike
 from typing import TYPE_CHECKING, Any
 
@@ -16,9 +17,14 @@ from pycl_net.data.indexed import is_indexed
 from pycl_net.data.preparation import TablePreparation
 from pycl_net.data.request import Request
 from pycl_net.errors import DataError, SettingError
+from pycl_net.layers import Normalization
 
 if TYPE_CHECKING:
     from pycl_net.net.net import Net
+
+logger = logging.getLogger("pycl_net")
+
+_SAMPLE = 8
 
 
 def prepared(net: Net, data: Dataset) -> Dataset:
@@ -53,7 +59,26 @@ def examples(net: Net, x: Any) -> Examples:
             f"{x.name + ': ' if isinstance(x, Dataset) else ''}the examples are {given} "
             f"(channels x height x width), but the net takes {net.stack.input_shape}{remedy}"
         )
+    if isinstance(x, Dataset):
+        _compare_range(net, x.name, array)
     return array
+
+
+def _compare_range(net: Net, name: str, x: Examples) -> None:
+    """Pixels run to 1 in some files and to 255 in others."""
+    scaling = net.layers[1] if len(net.layers) > 1 else None
+    if not isinstance(scaling, Normalization) or net.shape[1:] == (1, 1):
+        return
+    centre, spread = np.mean(scaling.centre), 1 / np.max(np.abs(scaling.scale), initial=1e-30)
+    expects_bytes = centre > 16 and spread > 16
+    if (x.dtype.kind == "f" and expects_bytes) or (x.dtype == np.uint8 and 0 < centre < 1 > spread):
+        largest = x[:_SAMPLE].max()
+        if 0 < largest <= 1 if expects_bytes else largest > 32:
+            logger.warning(
+                "%s: the values reach %g, but the net was fitted to values around %.3g, so its "
+                "answers will be wrong; %s them by 255",
+                *(name, largest, centre, "multiply" if expects_bytes else "divide"),
+            )
 
 
 def batch(net: Net, x: Any, y: Any) -> tuple[Examples, NDArray[Any]]:
@@ -79,9 +104,11 @@ def labelled(net: Net, data: Any) -> Dataset:
     data = data if isinstance(data, Dataset) else Dataset(data)
     data.targets()
     # An array's numbers mean what the caller's loss takes them to mean.
-    matched: Dataset = conform(data, net) if data.named or data.origin or data.task else data
+    is_plain = not (data.named or data.by_value or data.origin or data.task)
+    matched: Dataset = data if is_plain else conform(data, net)
     try:
         batch(net, matched.x, matched.y)
+        _compare_range(net, data.name, matched.x)
     except DataError as error:
         raise DataError(f"{data.name}: {error}") from None
     return matched

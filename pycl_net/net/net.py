@@ -66,7 +66,8 @@ class Net:
         self.stack, self.loss = Stack(layers), CrossEntropy() if loss is None else loss
         if not isinstance(self.loss, Loss):
             raise NetError(f"the loss is {loss!r}; give one such as pycl_net.CrossEntropy()")
-        _refuse_twice_squashed(self.layers[-1], self.loss)
+        if weights is None:  # a net that has been trained so stays as it is
+            _refuse_twice_squashed(self.layers[-1], self.loss)
         self.output_shape = self.stack.rows[-1].shape
         if isinstance(classes, str):
             raise NetError(f"classes is {classes!r}; give a list with one name for each class")

@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pycl_net.atomic import Paths, as_paths, replacing, set_aside
-from pycl_net.data import Dataset, Preparation, folders, naming, numpy_files
+from pycl_net.data import Dataset, Preparation, listing, naming, numpy_files
 from pycl_net.data.request import AnyPath
 from pycl_net.errors import SettingError, UnlabelledError
 from pycl_net.net import Net
@@ -115,7 +115,7 @@ def write_saliency(
             f"{bare[0]} has no labels, which the loss needs; give --of class or entropy"
         )
     streams = [(data, net.gradient_batches(data, wanted, of=of)) for data in sets]
-    place, names = output_folder("--output", folder), picture_names(folders.HEAT_MAP)
+    place, names = output_folder("--output", folder), picture_names(listing.HEAT_MAP)
     maps = maps if min(net.shape[1:]) > 1 else 0
 
     def batches() -> Iterator[list[NDArray[Any]]]:

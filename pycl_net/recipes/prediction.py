@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from pycl_net.atomic import Paths, as_path, as_paths, replacing
 from pycl_net.checks import whole
-from pycl_net.data import Dataset, folders, load_dataset, pictures
+from pycl_net.data import Dataset, listing, load_dataset, pictures
 from pycl_net.data.images import read_images
 from pycl_net.data.readers import read_one
 from pycl_net.data.request import AnyPath, Request
@@ -95,7 +95,7 @@ def predict_files(
     parts = [np.empty((0, net.output_shape.entry_size), np.float32)]
     for data in read_inputs(net, paths, **options):
         if options.get("id") is not None and data.ids is None:
-            raise SettingError(f"--id names a table's column, and {data.name} has none")
+            raise SettingError(f"--id is for tables, and {data.name} holds images or arrays")
         parts.append(net.predict(data, views=views).reshape(len(data), -1))
         inputs += data.inputs()
     return Predictions(net.task, net.class_names, inputs, np.concatenate(parts))
@@ -113,7 +113,7 @@ def detect_files(
     """`draw` is a folder for the images with their boxes."""
     folder, names = (
         None if draw is None else output_folder("--draw", draw),
-        picture_names(folders.WITH_BOXES),
+        picture_names(listing.WITH_BOXES),
     )
     result = Detections(net.class_names, [], [])
     for data in read_inputs(net, paths, **options):

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from pycl_net.atomic import as_path
-from pycl_net.data import Dataset, Preparation, Splits, conform, copies, load_preset, split
+from pycl_net.data import Dataset, Preparation, Splits, conform, copies, load_preset, naming, split
 from pycl_net.data.conforming import for_task
 from pycl_net.data.readers import finish, read_one, read_splits
 from pycl_net.data.request import DEFAULT_MEMORY, Budget, Request
@@ -105,7 +105,9 @@ def _load(
     if as_path(settings.train).resolve() in (as_path(path).resolve() for path in paths):
         logger.warning("--validate is the training set, so it cannot tell how new data would do")
     train, validate, test = read_splits(as_path(settings.train), request, validate=not paths)
-    others = [read_one(as_path(path), replace(request, like=train)) for path in paths]
+    # A list of classes serves every set, but an array of labels only the first.
+    request = replace(request, like=train, labels=request.labels if train.has_files else True)
+    others = [read_one(as_path(path), request) for path in paths]
     return train, [validate] if validate else others, test
 
 
@@ -128,12 +130,12 @@ def _first(data: Dataset, count: int | None) -> Dataset:
 
 def _ready(data: Dataset, task: str, train: Dataset) -> Dataset:
     data.check_finite()
+    data = for_task(data, task, train.classes)
     if task == "classify" and data.targets().ndim == 1 and data.targets().dtype.kind == "f":
         raise DataError(
             f"{data.name}: the labels are floats; store class numbers as integers, "
             "or give --task regress"
         )
-    data = for_task(data, task, train.classes)
     return conform(data, train) if train.task == task else data
 
 
@@ -156,4 +158,9 @@ def _hold_out(settings: Settings, data: Dataset) -> tuple[Dataset, list[Dataset]
         len(data),
         "" if data.groups is None else ", in whole groups",
     )
+    if data.has_labels:
+        due = np.bincount(data.targets()) * len(validate) >= 2 * len(data)
+        if lacking := np.setdiff1d(np.flatnonzero(due), validate.targets()).tolist():
+            names = naming.listed([(data.classes or ())[label] for label in lacking])
+            logger.warning("These classes are in too few groups or copies to validate: %s", names)
     return train, [validate]

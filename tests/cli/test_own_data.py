@@ -141,7 +141,7 @@ def test_predictions_may_be_called_by_a_column(call, table):
     assert "no column 'x'" in call("pycl-predict model.safetensors new.csv --id x", 2).stderr
     assert "one column" in call("pycl-predict model.safetensors new.csv --id 0,1", 2).stderr
     np.save("x.npy", pn.load_dataset("sales.csv", like=pn.load("model.safetensors")).x)
-    assert "has none" in call("pycl-predict model.safetensors x.npy --id 0", 2).stderr
+    assert "for tables" in call("pycl-predict model.safetensors x.npy --id 0", 2).stderr
 
 
 def test_a_repeated_list_option_adds_to_the_list(call, table):

@@ -152,3 +152,27 @@ def test_any_object_with_a_length_and_an_index(device):
     seen.clear()
     pn.Trainer(net, pn.SGD(0), 4).fit(data, epochs=2)
     assert sorted(seen[:6]) == sorted(seen[6:]) == list(range(6))
+
+
+def test_labels_in_files_go_by_value_where_classes_are_numbers(device):
+    x = np.eye(3, dtype=np.float32)
+    np.savez("train.npz", x=x, y=[-1, 0, 1])
+    np.savez("other.npz", x=x[1:], y=[0, 1])
+    np.savez("floats.npz", x=x[1:], y=[0.0, 1.0])
+    train = pn.load_dataset("train.npz")
+    assert pn.load_dataset("other.npz", like=train).y.tolist() == [1, 2]
+    net = pn.Net([pn.Input(3), pn.Dense(3, bias=False)], classes=train.classes, device=device)
+    net.set_weights({"dense1.weight": x})
+    for data in (
+        pn.load_dataset("other.npz"),
+        pn.load_dataset("floats.npz"),
+        pn.Dataset(x, [0, 1, 2]),
+    ):
+        assert net.evaluate(data).accuracy == 1
+
+
+def test_labels_that_are_named_win_over_those_beside_the_examples(device):
+    for name, array in {"x": np.eye(2), "y": [0, 1], "mended": [1, 1]}.items():
+        np.save(f"{name}.npy", array)
+    net = pn.Net([pn.Input(2), pn.Dense(2)], device=device)
+    assert pn.load_dataset("x.npy", labels="mended.npy", like=net).y.tolist() == [1, 1]

@@ -81,6 +81,9 @@ def test_a_parent_holds_the_sets_but_a_train_can_be_a_class():
         ("seg_train/seg_train", "seg_test/seg_test"),
         ("training_set", "test_set"),
         ("TrainSet", "TestSet"),
+        ("trainset", "testset"),
+        ("train_set", "test1"),
+        ("train_data/images", "test_data/images"),
     ],
 )
 def test_the_sets_may_have_longer_names(first, second):
@@ -91,8 +94,21 @@ def test_the_sets_may_have_longer_names(first, second):
 
 
 def test_classes_may_have_a_sets_word_in_their_names():
-    folder("p/freight_train/1.png", "p/test_tube/1.png", "p/toy_train/1.png")
-    assert pn.load_dataset("p").classes == ("freight_train", "test_tube", "toy_train")
+    classes = "freight_train", "test_track", "train_track"
+    folder(*(f"p/{name}/1.png" for name in classes))
+    assert pn.load_dataset("p").classes == classes
+
+
+def test_numbered_classes_may_have_numbered_folders():
+    folder(*(f"p/{person}/{session}/1.png" for person in "123" for session in "12"))
+    assert pn.load_dataset("p").classes == ("1", "2", "3")
+
+
+def test_a_list_may_have_a_row_for_each_label():
+    folder("a.png", "b.png")
+    Path("list.csv").write_text("file,label\na.png,red\nb.png,red\na.png,big\n")
+    data = pn.load_dataset("list.csv", task="multilabel")
+    assert (data.inputs(), data.y.tolist()) == (["a.png", "b.png"], [[1, 1], [0, 1]])
 
 
 @pytest.mark.parametrize(
@@ -113,8 +129,9 @@ def test_a_class_may_be_spelled_in_several_ways_but_letters_stay_apart():
     assert sorted(names(pn.load_dataset("p", image_size="4x4"))) == ["A", "Cat", "Cat", "a"]
 
 
-def test_a_test_folder_without_labels_is_left_alone(caplog):
-    folder("p/train/a/1.png", "p/train/b/1.png", "p/test/1.png")
+@pytest.mark.parametrize("test", ["test", "test/images"])
+def test_a_test_folder_without_labels_is_left_alone(caplog, test):
+    folder("p/train/a/1.png", "p/train/b/1.png", f"p/{test}/1.png")
     assert pn.load_splits("p").test is None
     assert "not be scored" in caplog.text
 

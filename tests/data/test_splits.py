@@ -26,10 +26,10 @@ def photos(numbers, place="p"):
     return pn.load_dataset(place)
 
 
-def table(rows, separator=","):
+def table(rows, separator=",", **options):
     lines = [("a", "b", "y"), *rows]
     Path("t.csv").write_text("".join(separator.join(map(str, row)) + "\n" for row in lines))
-    return pn.load_dataset("t.csv")
+    return pn.load_dataset("t.csv", **options)
 
 
 def noise(count):
@@ -114,3 +114,18 @@ def test_examples_that_are_in_the_training_set_too_are_counted():
     train = table(noise(100))
     table(noise(120)[90:])
     assert copies.count_shared(train, pn.load_dataset("t.csv", like=train)) == 10
+
+
+def test_groups_are_held_out_by_their_names():
+    def held(rows):
+        return {rows[place][1] for place in pn.split(table(rows, group="b"))[1].places}
+
+    rows = [(n, f"patient {n % 50}", n % 2) for n in range(200)]
+    assert held(rows) == held(rows[::-1])
+
+
+def test_an_image_with_two_labels_stays_on_one_side():
+    files = photos(range(40)).inputs()
+    Path("list.csv").write_text("".join(f"{file},{name}\n" for file in files for name in "xy"))
+    train, validate = pn.split(pn.load_dataset("list.csv"))
+    assert not set(train.inputs()) & set(validate.inputs())

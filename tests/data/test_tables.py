@@ -123,14 +123,30 @@ def test_a_negative_index_counts_from_the_end_where_columns_are_called_by_number
 
 
 def test_real_last_rows_and_cells_of_several_lines_stay():
-    assert len(load("a,y\n1,2\n1,3\n1,5\n1,7\n4,9\n")) == 5
+    assert len(load("a,y\n1,2\n1,3\n1,5\n1,7\n4,17\n")) == 5
+    assert len(load(text() + ",,,56\n", labels=False)) == 5
+    assert len(load("place,a,y\n" + '"1 High St, Flat 2\nSoho, London\nUK, W1",1,2.5\n' * 3)) == 3
     notes = '"a, b, c\nd, e, f\ng",1,2\n"one\ntwo",3,4\nplain,5,6\n'
     assert load("note,a,y\n" + notes).y.ravel().tolist() == [2, 4, 6]
 
 
 def test_unknown_among_numbers_is_a_gap():
+    assert load("a,y\n" + "1,1.5\n2,2.5\n3,unknown\n" * 3).task == "regress"
     (column,) = load(numbered("unknown,1", "{0}.5,1"), target="price").preparation.columns
     assert (column.kind, column.flagged, column.fill) == ("number", True, 50)
+
+
+def test_unknown_among_no_numbers_and_seats_are_categories():
+    for content in numbered("unknown,1", "none,1"), numbered("{0}A,1", "{0}B,1") * 2:
+        assert load(content, target="price").preparation.columns[0].kind == "text"
+
+
+@pytest.mark.parametrize(
+    "cells", [("['big', 'red']", "['red']", "['big']"), ("big red", "red", "big")]
+)
+def test_labels_may_be_listed_in_other_ways(cells):
+    data = load("a,y\n" + "".join(f'1,"{cell}"\n' for cell in cells), task="multilabel")
+    assert (data.classes, data.y.tolist()) == (("big", "red"), [[1, 1], [0, 1], [1, 0]])
 
 
 def test_unknown_beside_a_few_numbers_is_a_class():
