@@ -2,6 +2,7 @@
 
 import contextlib
 import re
+from collections import Counter
 from collections.abc import Iterable
 from typing import Any
 
@@ -55,8 +56,12 @@ def have_units(cells: Iterable[str]) -> bool:
 
 def evident_mark(cells: Iterable[str]) -> str | None:
     """The decimal mark that more of these cells need."""
-    marked = [cell for cell in cells if "." in cell or "," in cell]
-    points, commas = (sum(map(bool, map(re.compile(x).match, marked))) for x in _GRAMMARS.values())
+    # The grammars tell only zero from the other digits, which leaves few forms to try.
+    forms = Counter("\0".join(cells).translate(str.maketrans("23456789", "1" * 8)).split("\0"))
+    points, commas = (
+        sum(count for form, count in forms.items() if re.match(grammar, form))
+        for grammar in _GRAMMARS.values()
+    )
     return "." if points > commas else "," if points < commas else None
 
 

@@ -24,6 +24,7 @@ logger = logging.getLogger("pycl_net")
 
 Selector = str | int | Sequence[str | int] | None
 Numbers = tuple[NDArray[np.float64], NDArray[np.bool_]]
+Words = tuple[NDArray[np.intp], list[str]]
 
 LONGEST_LINE = 1 << 24
 _FEW_NUMBERS, _MANY_NUMBERS, _FEW_REMARKS = 10, 30, 5
@@ -61,6 +62,7 @@ class Sheet:
             raise DataError(f"{path} has a header but no rows of data; check the file")
         self._hint = numerals.evident_mark(x for row in layout.sample for x in row.cells)
         self._numbers: dict[int, Numbers] = {}
+        self._words: dict[int, Words] = {}
         self._dates: dict[tuple[int, str | None], Dates] = {}
         self._places: dict[str, list[int]] = {}
         for number, name in enumerate(self.names):
@@ -125,7 +127,7 @@ class Sheet:
     def is_text(self, column: int) -> bool:
         """Not if it holds numbers with a mistake: a word or two, a remark or a unit."""
         values, text = self.numbers(column)
-        if not (words := int(text.sum())):
+        if not (words := int(np.count_nonzero(text))):
             # Only among numbers are words such as none and unknown gaps.
             return bool(np.isnan(values).all()) and any(map(str.isalpha, self.words(column)[1]))
         numbers = values[np.isfinite(values)]
@@ -170,11 +172,16 @@ class Sheet:
             logger.info("%s: %r is taken for %s; --date-order changes that", self.path, cell, day)
         return found
 
-    def words(self, column: int) -> tuple[NDArray[np.intp], list[str]]:
+    def words(self, column: int) -> Words:
         """Each row's number among the column's distinct texts, and those as they are first spelled.
 
         Letter case makes no difference, and all the ways to leave a cell out become "".
         """
+        if column not in self._words:
+            self._words[column] = self._read_words(column)
+        return self._words[column]
+
+    def _read_words(self, column: int) -> Words:
         encoded = self.columns[column].dictionary_encode()
         numbers: dict[str, int] = {}
         spellings: list[str] = []
