@@ -142,10 +142,7 @@ def decode(predictions: NDArray[Any], threshold: float, overlap: float) -> boxes
     """Each image's boxes, best first, as rows of (class, score, left, top, right, bottom)."""
     fields = predictions.reshape(*predictions.shape[:2], -1)
     every = fields[:, 0] * fields[:, BOX_FIELDS:].max(1)
-    owners, places = np.nonzero(every >= threshold)
-    order = np.lexsort([-every[owners, places], owners])
-    order = order[np.arange(len(order)) - np.searchsorted(owners, owners) < _MOST_CANDIDATES]
-    owners, places = owners[order], places[order]
+    owners, places = _candidates(every, threshold)
     chosen = fields[owners, :, places]
     labels = chosen[:, BOX_FIELDS:].argmax(1)
     corners = boxes.corners(chosen[:, 1:BOX_FIELDS]).clip(0, 1)
@@ -154,15 +151,27 @@ def decode(predictions: NDArray[Any], threshold: float, overlap: float) -> boxes
     return boxes.gather(owners[kept], rows[kept], len(predictions))
 
 
+def _candidates(scores: NDArray[Any], least: float) -> tuple[NDArray[np.intp], NDArray[np.intp]]:
+    """The images and places of the scores that are high enough, best first in each image."""
+    # Positive floats order as their bits do, and sorting numbers is far quicker than ranking them.
+    bits = scores.astype(np.float32, copy=False).view(np.int32).astype(np.int64)
+    keys = np.sort((~bits * (scores >= least)) << 32 | np.arange(scores.shape[1]))
+    wanted = (keys := keys[:, :_MOST_CANDIDATES]) < 0
+    return np.nonzero(wanted)[0], keys[wanted] & 0xFFFFFFFF
+
+
 def suppress(corners: NDArray[Any], groups: NDArray[Any], overlap: float) -> NDArray[np.bool_]:
     """Of boxes that are best first in their groups, those that no kept, better one there overlaps.
 
     In each round, every group keeps its best remaining box and drops that one's rivals.
     """
-    kept, left = np.zeros(len(corners), bool), np.argsort(groups, kind="stable")
+    narrow = groups.astype(np.min_scalar_type(groups.max(initial=0)))  # which sorts by radix
+    kept, left = np.zeros(len(corners), bool), np.argsort(narrow, kind="stable")
     while len(left):
-        own, leads = corners.take(left, 0), np.diff(groups[left], prepend=-1) != 0
-        kept[left[leads]] = True
-        best = own[leads].take(leads.cumsum() - 1, 0)
-        left = left[~leads & (boxes.overlaps(best, own) <= overlap)]
+        own, theirs = corners.take(left, 0), narrow.take(left)
+        leads = np.concatenate([[True], theirs[1:] != theirs[:-1]])
+        firsts = np.flatnonzero(leads)
+        kept[left[firsts]] = True
+        best = own[firsts].repeat(np.concatenate([firsts[1:], [len(left)]]) - firsts, 0)
+        left = left.compress(~leads & (boxes.overlaps(best, own) <= overlap))
     return kept
