@@ -53,7 +53,7 @@ def load_sets(
     elif settings.folds is None:
         train, held = _hold_out(settings, train)
         validate = [_first(each, settings.num_validate) for each in held]
-        test = test and _ready(test, task, train)
+        test = test and _ready(test, task, train)  # a table has been prepared anew
     else:
         settings.refuse("validate_fraction", because="with --folds; give one of them")
     if not validate and settings.folds is None:
