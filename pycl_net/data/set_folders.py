@@ -27,7 +27,8 @@ def _role(name: str) -> tuple[str | None, tuple[str, ...]]:
 
 def is_wrapper(name: str) -> bool:
     """Whether the name says what a set is for, or nothing at all."""
-    return bool(_role(name)[0]) or not (name.isdigit() or _role(name)[1])
+    role, rest = _role(name)
+    return bool(role) or not (name.isdigit() or rest)
 
 
 def find(folder: Path) -> dict[str, Path]:
